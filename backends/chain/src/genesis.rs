@@ -1,0 +1,92 @@
+//! The accounts that a new network starts with.
+
+use std::sync::Arc;
+
+use assay_ledger::{
+    AccountId, Address, Curve, ExchangeRate, Hbar, PublicKey, SigningKey, Timestamp,
+};
+
+use crate::state::{Account, Alias, State};
+use crate::well_known_keys::{ALIASED_ECDSA, ECDSA, ED25519, GENESIS, KeyPair};
+
+pub const DEVELOPMENT_BALANCE: Hbar = Hbar::whole(10_000);
+
+/// Holds whatever HBAR the other accounts do not.
+pub const TREASURY: KnownAccount = KnownAccount { id: AccountId(2), keys: GENESIS, aliased: false };
+
+/// An account whose private key is public knowledge.
+#[derive(Clone, Copy, Debug)]
+pub struct KnownAccount {
+    pub id: AccountId,
+    keys: KeyPair,
+    /// Whether its EVM address comes from its key.
+    aliased: bool,
+}
+
+impl KnownAccount {
+    pub fn private_key_hex(&self) -> &'static str {
+        self.keys.0
+    }
+
+    pub fn public_key(&self) -> PublicKey {
+        let bytes = hex::decode(self.keys.1).ok();
+        bytes.and_then(|bytes| PublicKey::from_raw(&bytes)).expect("the table holds public keys")
+    }
+
+    pub fn curve(&self) -> Curve {
+        match self.public_key() {
+            PublicKey::Ecdsa(_) => Curve::Ecdsa,
+            PublicKey::Ed25519(_) => Curve::Ed25519,
+        }
+    }
+
+    pub fn evm_address(&self) -> Address {
+        self.alias().unwrap_or(Address::long_zero(self.id.0))
+    }
+
+    fn alias(&self) -> Option<Address> {
+        self.aliased.then(|| self.public_key().evm_address()).flatten()
+    }
+
+    pub fn signing_key(&self) -> SigningKey {
+        let secret = hex::FromHex::from_hex(self.keys.0).ok();
+        secret
+            .and_then(|secret: [u8; 32]| SigningKey::new(self.curve(), Box::new(secret).into()))
+            .expect("the table holds private keys")
+    }
+}
+
+/// 0.0.1002 to 0.0.1031: ten ECDSA accounts, ten with EVM aliases, and ten Ed25519.
+pub fn development_accounts() -> impl Iterator<Item = KnownAccount> {
+    let group = |keys: [KeyPair; 10], aliased: bool| keys.map(|keys| (keys, aliased));
+    let all = [group(ECDSA, false), group(ALIASED_ECDSA, true), group(ED25519, false)];
+    let numbered = all.into_iter().flatten().zip(1002..);
+    numbered.map(|((keys, aliased), number)| KnownAccount { id: AccountId(number), keys, aliased })
+}
+
+pub(crate) fn state(now: Timestamp, balance_of: impl Fn(AccountId) -> Hbar) -> State {
+    let mut state = State::empty(ExchangeRate::GENESIS);
+    let genesis_key = Arc::new(TREASURY.public_key().to_proto());
+    for _ in 1..=100 {
+        state.add_account(Account::new(Some(genesis_key.clone()), now));
+    }
+    // Staking rewards, node rewards and fee collection: nobody holds a key to these.
+    state.skip_to_number(800);
+    for _ in 800..=802 {
+        state.add_account(Account::new(None, now));
+    }
+    let mut unallocated = Hbar::SUPPLY;
+    for known in development_accounts() {
+        let (key, balance) = (known.public_key(), balance_of(known.id));
+        let alias = known.alias().map(Alias::Evm);
+        state.skip_to_number(known.id.0);
+        state.add_account(Account {
+            alias,
+            balance,
+            ..Account::new(Some(Arc::new(key.to_proto())), now)
+        });
+        unallocated = unallocated - balance;
+    }
+    state.account_mut(TREASURY.id).balance = unallocated;
+    state
+}

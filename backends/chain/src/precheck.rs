@@ -1,0 +1,103 @@
+//! What a node checks before consensus, in the consensus node's order.
+
+use std::time::Duration;
+
+use assay_ledger::proto::transaction_body::Data;
+use assay_ledger::{AccountId, Hbar, Status, Timestamp};
+
+use crate::fees::{self, Fee};
+use crate::handler::{self, ensure};
+use crate::services::transfer::net_hbar;
+use crate::{Chain, NODE, State, Transaction, validate};
+
+/// A node refuses a transaction with less than this left to reach consensus.
+const TIME_TO_REACH_CONSENSUS: Duration = Duration::from_secs(10);
+
+/// A refusal at precheck.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub status: Status,
+    /// The fee that could not be met, where that is the reason.
+    pub cost: Hbar,
+}
+
+impl From<Status> for Refusal {
+    fn from(status: Status) -> Self {
+        Self { status, cost: Hbar::ZERO }
+    }
+}
+
+pub(crate) fn transaction(chain: &Chain, tx: &Transaction, now: Timestamp) -> Result<(), Refusal> {
+    ensure(tx.size <= Transaction::MAX_BYTES, Status::TransactionOversize)?;
+    ensure(tx.body.data.is_some(), Status::InvalidTransactionBody)?;
+    validate::memo(&tx.body.memo)?;
+    ensure(tx.fee_cap() >= Hbar::ZERO, Status::InsufficientTxFee)?;
+    ensure(tx.body.transaction_valid_duration.is_some(), Status::InvalidTransactionDuration)?;
+    let node = tx.body.node_account_id.as_ref().and_then(AccountId::from_proto);
+    ensure(node == Some(NODE), Status::InvalidNodeAccount)?;
+    time_box(tx, now, TIME_TO_REACH_CONSENSUS)?;
+    ensure(chain.history.record(tx.id).is_none(), Status::DuplicateTransaction)?;
+    let handler = handler::of(tx)?;
+    ensure(tx.body.batch_key.is_none() && !tx.body.high_volume, Status::NotSupported)?;
+    handler.check()?;
+
+    let balance = payer_balance(&chain.state, tx, Status::InvalidSignature)?;
+    if fees::are_waived(tx.id.payer) {
+        return Ok(());
+    }
+    // The service fee is left for consensus.
+    let cost = Fee::of(tx, handler, &chain.state).without_service();
+    let outlay = handler.outlay(tx.id.payer, chain.state.rate);
+    solvency(tx, balance, cost, outlay).map_err(|status| Refusal { status, cost })
+}
+
+pub(crate) fn payment(
+    chain: &Chain,
+    tx: &Transaction,
+    cost: Hbar,
+    now: Timestamp,
+) -> Result<(), Refusal> {
+    transaction(chain, tx, now)?;
+    if fees::are_waived(tx.id.payer) {
+        return Ok(());
+    }
+    let Some(Data::CryptoTransfer(transfer)) = &tx.body.data else {
+        return Err(Status::InsufficientTxFee.into());
+    };
+    match net_hbar(transfer, NODE) {
+        Hbar::ZERO if cost > Hbar::ZERO => Err(Status::InvalidReceivingNodeAccount.into()),
+        paid if paid < cost => Err(Refusal { status: Status::InsufficientTxFee, cost }),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn time_box(tx: &Transaction, now: Timestamp, margin: Duration) -> Result<(), Status> {
+    let seconds = tx.body.transaction_valid_duration.unwrap_or_default().seconds;
+    ensure((15..=180).contains(&seconds), Status::InvalidTransactionDuration)?;
+    let expiry = tx.id.valid_start + Duration::from_secs(seconds.unsigned_abs());
+    ensure(expiry - margin >= now, Status::TransactionExpired)?;
+    ensure(tx.id.valid_start <= now, Status::InvalidTransactionStart)
+}
+
+/// The balance of a payer that exists and has signed.
+pub(crate) fn payer_balance(
+    state: &State,
+    tx: &Transaction,
+    unsigned: Status,
+) -> Result<Hbar, Status> {
+    let payer = state.account(tx.id.payer).ok_or(Status::PayerAccountNotFound)?;
+    ensure(!payer.deleted, Status::PayerAccountDeleted)?;
+    ensure(state.contract(tx.id.payer).is_none(), Status::PayerAccountNotFound)?;
+    ensure(payer.is_signed_for(&*tx.signatures), unsigned)?;
+    Ok(payer.balance)
+}
+
+pub(crate) fn solvency(
+    tx: &Transaction,
+    balance: Hbar,
+    fee: Hbar,
+    outlay: Hbar,
+) -> Result<(), Status> {
+    ensure(tx.fee_cap() >= fee, Status::InsufficientTxFee)?;
+    ensure(balance >= fee + outlay.max(Hbar::ZERO), Status::InsufficientPayerBalance)
+}

@@ -1,0 +1,194 @@
+//! Accounts and their aliases.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use assay_ledger::proto::account_id::Account as WireAccount;
+use assay_ledger::proto::contract_id::Contract as WireContract;
+use assay_ledger::{
+    AccountId, Address, ContractId, Hbar, Locator, PublicKey, Status, Timestamp, is_satisfied,
+    proto,
+};
+use prost::Message;
+
+use super::State;
+use crate::Signatures;
+
+#[derive(Clone, Debug)]
+pub struct Account {
+    /// `None` for a hollow account, and for system accounts that nobody controls.
+    pub key: Option<Arc<proto::Key>>,
+    pub alias: Option<Alias>,
+    pub balance: Hbar,
+    pub balance_changed: Timestamp,
+    pub memo: Arc<str>,
+    pub receiver_sig_required: bool,
+    /// -1 for no limit.
+    pub max_auto_associations: i32,
+    pub used_auto_associations: i32,
+    /// How many tokens it is the treasury of.
+    pub treasury_titles: u32,
+    pub nonce: u64,
+    pub decline_reward: bool,
+    pub auto_renew_period: Duration,
+    pub created: Timestamp,
+    pub deleted: bool,
+}
+
+impl Account {
+    pub(crate) fn new(key: Option<Arc<proto::Key>>, now: Timestamp) -> Self {
+        Self {
+            key,
+            alias: None,
+            balance: Hbar::ZERO,
+            balance_changed: now,
+            memo: Arc::default(),
+            receiver_sig_required: false,
+            max_auto_associations: 0,
+            used_auto_associations: 0,
+            treasury_titles: 0,
+            nonce: 0,
+            decline_reward: false,
+            auto_renew_period: Duration::from_secs(7_776_000),
+            created: now,
+            deleted: false,
+        }
+    }
+
+    /// The one address by which the EVM knows this account.
+    pub fn evm_address(&self, id: AccountId) -> Address {
+        self.alias.and_then(Alias::evm_address).unwrap_or(Address::long_zero(id.0))
+    }
+
+    pub(crate) fn hollow_address(&self) -> Option<Address> {
+        self.alias.filter(|_| self.key.is_none())?.evm_address()
+    }
+
+    pub(crate) fn is_signed_for(&self, signatures: &dyn Signatures) -> bool {
+        match &self.key {
+            Some(key) => is_satisfied(key, &|key| signatures.signed_by(key)),
+            None => self.hollow_address().and_then(|it| signatures.key_behind(it)).is_some(),
+        }
+    }
+
+    pub(crate) fn has_free_slot(&self) -> bool {
+        self.max_auto_associations == -1 || self.used_auto_associations < self.max_auto_associations
+    }
+}
+
+/// Another name for an account (HIP-32, HIP-583).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Alias {
+    Evm(Address),
+    Key(PublicKey),
+}
+
+impl Alias {
+    /// Twenty bytes, or a serialised single key.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let key = || PublicKey::from_proto(&proto::Key::decode(bytes).ok()?).map(Self::Key);
+        Address::from_slice(bytes).map(Self::Evm).or_else(key)
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        match self {
+            Self::Evm(address) => address.0.to_vec(),
+            Self::Key(key) => key.to_proto().encode_to_vec(),
+        }
+    }
+
+    fn evm_address(self) -> Option<Address> {
+        match self {
+            Self::Evm(address) => Some(address),
+            Self::Key(key) => key.evm_address(),
+        }
+    }
+
+    /// An ECDSA key and its address name the same account, so both are filed under the address.
+    fn filed_as(self) -> Self {
+        self.evm_address().map_or(self, Self::Evm)
+    }
+}
+
+impl State {
+    pub fn account(&self, id: AccountId) -> Option<&Account> {
+        self.accounts.get(&id).map(|account| &**account)
+    }
+
+    pub fn accounts(
+        &self,
+        numbers: RangeInclusive<u64>,
+    ) -> impl DoubleEndedIterator<Item = (AccountId, &Account)> {
+        let range = self.accounts.range(AccountId(*numbers.start())..=AccountId(*numbers.end()));
+        range.map(|(id, account)| (*id, &**account))
+    }
+
+    pub fn usable_account(&self, id: AccountId) -> Result<&Account, Status> {
+        match self.account(id) {
+            None => Err(Status::InvalidAccountId),
+            Some(account) if account.deleted => Err(Status::AccountDeleted),
+            Some(account) => Ok(account),
+        }
+    }
+
+    /// For an account that the caller has already found.
+    pub(crate) fn account_mut(&mut self, id: AccountId) -> &mut Account {
+        Arc::make_mut(self.accounts.get_mut(&id).expect("the caller found this account"))
+    }
+
+    pub fn balance(&self, id: AccountId) -> Hbar {
+        self.account(id).map_or(Hbar::ZERO, |account| account.balance)
+    }
+
+    pub(crate) fn add_account(&mut self, account: Account) -> AccountId {
+        let id = AccountId(self.take_number());
+        if let Some(alias) = account.alias {
+            self.aliases.insert(alias.filed_as(), id);
+        }
+        self.accounts.insert(id, Arc::new(account));
+        id
+    }
+
+    /// Marks the account deleted, which frees its alias.
+    pub(crate) fn delete_account(&mut self, id: AccountId) {
+        let account = self.account_mut(id);
+        account.deleted = true;
+        if let Some(alias) = account.alias {
+            self.aliases.remove(&alias.filed_as());
+        }
+    }
+
+    /// The account that an alias names. A long-zero address names the account of that number.
+    pub fn aliased(&self, alias: Alias) -> Option<AccountId> {
+        match alias {
+            Alias::Evm(address) => self.locate(address.into()),
+            Alias::Key(_) => self.aliases.get(&alias.filed_as()).copied(),
+        }
+    }
+
+    pub fn locate(&self, locator: Locator) -> Option<AccountId> {
+        match locator {
+            Locator::Id(id) => self.accounts.contains_key(&id).then_some(id),
+            Locator::Alias(address) => self.aliases.get(&Alias::Evm(address)).copied(),
+        }
+    }
+
+    /// The existing account that a protobuf id names, by number or by alias.
+    pub fn resolve(&self, id: Option<&proto::AccountId>) -> Option<AccountId> {
+        let id = id.filter(|id| id.shard_num == 0 && id.realm_num == 0)?;
+        match id.account.as_ref()? {
+            WireAccount::AccountNum(_) => self.locate(AccountId::from_proto(id)?.into()),
+            WireAccount::Alias(bytes) => self.aliased(Alias::from_bytes(bytes)?),
+        }
+    }
+
+    /// The existing contract that a protobuf id names, by number or by address.
+    pub fn resolve_contract(&self, id: Option<&proto::ContractId>) -> Option<AccountId> {
+        let locator = match id?.contract.as_ref()? {
+            WireContract::ContractNum(_) => ContractId::from_proto(id?)?.account().into(),
+            WireContract::EvmAddress(bytes) => Address::from_slice(bytes)?.into(),
+        };
+        self.locate(locator).filter(|account| self.contracts.contains_key(account))
+    }
+}

@@ -1,0 +1,119 @@
+//! The [`Ledger`] trait and the plain types that cross it.
+//!
+//! A ledger submits and reads; it never judges. Every call ends in one of three ways, told apart
+//! by type: it happened, the ledger refused (an [`Outcome`] with another status), or we do not
+//! know (an [`Outage`]).
+
+mod actor;
+mod amount;
+mod check;
+mod facts;
+mod ids;
+mod keys;
+mod outage;
+mod submission;
+mod sweep;
+mod time;
+
+use async_trait::async_trait;
+
+pub use actor::{Actor, ActorSpec, KeySpec, Recruit, RunId, RunMemo, recruit};
+pub use amount::{AmountError, Decimal, ExchangeRate, Hbar};
+pub use check::{Check, Fault, FaultKind};
+pub use facts::{
+    AccountFacts, Asset, Chunk, Movement, PendingAirdrop, TopicEntry, without_network_fee,
+};
+pub use hiero_sdk_proto::services as proto;
+pub use hiero_sdk_proto::services::ResponseCodeEnum as Status;
+pub use ids::{AccountId, Address, ContractId, IdError, Locator, TokenId, TopicId};
+pub use keys::{Curve, PublicKey, SigningKey, is_satisfied, single_keys};
+pub use outage::Outage;
+pub use submission::{Outcome, Receipt, Submission};
+pub use sweep::{Sweep, Swept, TokenLeft};
+pub use time::{Timestamp, TransactionId, TransactionIds};
+
+/// Which network a ledger speaks for.
+#[derive(Clone, Debug)]
+pub struct NetworkInfo {
+    pub name: &'static str,
+    /// The base URL of its pages on HashScan, if it is public.
+    pub explorer: Option<&'static str>,
+}
+
+/// What a run has to work with, where HBAR is real.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    pub rate: ExchangeRate,
+    pub operator_balance: Hbar,
+    /// The most that it costs to sweep one account.
+    pub sweep_fee: Hbar,
+}
+
+/// The network fees of a run, whoever paid them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Fees {
+    pub total: Hbar,
+    /// The part of the total that comes from the price list, since history does not show it yet.
+    pub at_list_price: Hbar,
+}
+
+/// A Hedera network, for the length of one run.
+///
+/// Every read reflects all transactions whose outcome this ledger has returned.
+#[async_trait]
+pub trait Ledger: Send + Sync {
+    /// The account that funds actors and pays network fees.
+    fn operator(&self) -> &Actor;
+
+    /// `None` if its HBAR is not real, so that a run costs nothing.
+    fn terms(&self) -> Option<Terms>;
+
+    /// How many calls are worth making side by side. 1 if it answers at once.
+    fn overlap(&self) -> usize;
+
+    fn fees(&self) -> Fees;
+
+    /// Creates and funds one account for each spec, in the same order.
+    async fn provision(&self, specs: &[ActorSpec]) -> Result<Vec<Actor>, Outage>;
+
+    /// Applies the transaction at most once and returns the ledger's answer.
+    async fn submit(&self, submission: &Submission) -> Result<Outcome, Outage>;
+
+    /// A balance that is enough for the payer: the fee, and what it spends itself.
+    fn quote(&self, submission: &Submission) -> Hbar;
+
+    /// Returns once the ledger's own history shows the outcomes returned so far.
+    async fn confirm(&self) -> Result<(), Outage>;
+
+    async fn account(&self, account: Locator) -> Result<Option<AccountFacts>, Outage>;
+
+    async fn token_exists(&self, token: TokenId) -> Result<bool, Outage>;
+
+    /// `None` if the account is not associated with the token.
+    async fn token_balance(
+        &self,
+        account: AccountId,
+        token: TokenId,
+    ) -> Result<Option<i64>, Outage>;
+
+    /// Fungible airdrops of `token` that wait for `receiver`.
+    async fn pending_airdrops(
+        &self,
+        receiver: AccountId,
+        token: TokenId,
+    ) -> Result<Vec<PendingAirdrop>, Outage>;
+
+    /// A page of the topic's entries, newest first, with sequence numbers under `below`.
+    /// An empty page is the end; `None` means that there is no such topic.
+    async fn topic_entries(
+        &self,
+        topic: TopicId,
+        below: Option<u64>,
+    ) -> Result<Option<Vec<TopicEntry>>, Outage>;
+
+    /// What a transaction and its children moved, network fees set aside.
+    async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage>;
+
+    /// Returns the run's funds to the operator. `None` if they were never real.
+    async fn sweep(&self) -> Option<Sweep>;
+}

@@ -1,0 +1,167 @@
+//! A transaction on its way to a ledger, and the ledger's answer.
+
+use std::time::Duration;
+
+use hiero_sdk::AnyTransaction;
+use prost::Message;
+
+use crate::proto::transaction_body::Data;
+use crate::{
+    AccountId, Actor, ContractId, Hbar, PublicKey, Status, TokenId, TopicId, TransactionId, proto,
+};
+
+/// An operation built by the SDK, with who pays and who signs. Both backends receive the same one,
+/// and give it an id only when they send it.
+#[derive(Clone, Debug)]
+pub struct Submission {
+    pub data: Data,
+    pub payer: AccountId,
+    /// Without repeats, which nodes refuse as `KEY_PREFIX_MISMATCH`.
+    pub signers: Vec<PublicKey>,
+    pub memo: String,
+}
+
+impl Submission {
+    /// How long after its valid start a transaction may reach consensus. It is also how long an
+    /// unanswered one stays in doubt, so it is well under the SDKs' two minutes.
+    pub const VALID_FOR: Duration = Duration::from_secs(60);
+
+    /// The most bytes in one topic entry. The SDK cuts a longer message short without a word.
+    pub const CHUNK_BYTES: usize = 1024;
+
+    pub fn new(transaction: impl Into<AnyTransaction>, payer: &Actor) -> Self {
+        let data = lower(transaction.into());
+        Self { data, payer: payer.id, signers: Vec::new(), memo: String::new() }
+            .signed_by(&payer.signers)
+    }
+
+    pub fn signed_by(mut self, signers: &[PublicKey]) -> Self {
+        for signer in signers {
+            if !self.signers.contains(signer) {
+                self.signers.push(*signer);
+            }
+        }
+        self
+    }
+
+    pub fn with_memo(mut self, memo: &str) -> Self {
+        memo.clone_into(&mut self.memo);
+        self
+    }
+
+    /// Marks a topic message as chunk `number` of `total`. The first chunk passes no `first`.
+    pub fn as_chunk(mut self, number: i32, total: i32, first: Option<TransactionId>) -> Self {
+        if let Data::ConsensusSubmitMessage(message) = &mut self.data {
+            let initial_transaction_id = first.map(TransactionId::to_proto);
+            message.chunk_info =
+                Some(proto::ConsensusMessageChunkInfo { initial_transaction_id, number, total });
+        }
+        self
+    }
+
+    /// The body to sign for one node.
+    pub fn body(
+        &self,
+        id: TransactionId,
+        node: AccountId,
+        fee_cap: Hbar,
+    ) -> proto::TransactionBody {
+        let mut data = self.data.clone();
+        if let Data::ConsensusSubmitMessage(message) = &mut data
+            && let Some(chunk) = &mut message.chunk_info
+        {
+            chunk.initial_transaction_id.get_or_insert_with(|| id.to_proto());
+        }
+        proto::TransactionBody {
+            transaction_id: Some(id.to_proto()),
+            node_account_id: Some(node.to_proto()),
+            transaction_fee: fee_cap.0.unsigned_abs(),
+            transaction_valid_duration: Some(proto::Duration {
+                seconds: Self::VALID_FOR.as_secs() as i64,
+            }),
+            memo: self.memo.clone(),
+            data: Some(data),
+            ..Default::default()
+        }
+    }
+
+    /// What would go on the wire, with blank signatures: the right size, without the signing.
+    pub fn blank_signed(&self, body: &proto::TransactionBody) -> Vec<u8> {
+        self.signed(body, |signer, _| signer.pair_with(vec![0; 64]))
+    }
+
+    /// The bytes of the `SignedTransaction`, with each signature made by `sign`.
+    pub fn signed(
+        &self,
+        body: &proto::TransactionBody,
+        sign: impl Fn(PublicKey, &[u8]) -> proto::SignaturePair,
+    ) -> Vec<u8> {
+        let body_bytes = body.encode_to_vec();
+        let sig_pair = self.signers.iter().map(|&signer| sign(signer, &body_bytes)).collect();
+        let sig_map = Some(proto::SignatureMap { sig_pair });
+        proto::SignedTransaction { body_bytes, sig_map, ..Default::default() }.encode_to_vec()
+    }
+}
+
+/// Takes the operation out of an SDK builder. The SDK only serialises frozen transactions, so this
+/// freezes it with an id and a node that are then thrown away.
+fn lower(mut transaction: AnyTransaction) -> Data {
+    let nobody = hiero_sdk::AccountId::new(0, 0, 0);
+    transaction
+        .transaction_id(hiero_sdk::TransactionId::generate(nobody))
+        .node_account_ids([nobody]);
+    let frozen = transaction.freeze().ok();
+    frozen
+        .and_then(|frozen| frozen.to_signed_transaction_bytes().ok())
+        .and_then(|bytes| proto::SignedTransaction::decode(&bytes[..]).ok())
+        .and_then(|signed| proto::TransactionBody::decode(&signed.body_bytes[..]).ok()?.data)
+        .expect("a builder with an id and a node serialises without a client")
+}
+
+/// The ledger's answer to a submission.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub transaction: TransactionId,
+    pub status: Status,
+    /// `None` if it was refused at precheck, which costs nothing and leaves no record.
+    pub receipt: Option<Receipt>,
+}
+
+/// What a transaction made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Receipt {
+    pub account: Option<AccountId>,
+    pub token: Option<TokenId>,
+    pub topic: Option<TopicId>,
+    pub contract: Option<ContractId>,
+}
+
+impl Receipt {
+    /// Names 0.0.0 as every kind of entity, for a transaction that is priced and never sent.
+    pub const BLANK: Self = Self {
+        account: Some(AccountId(0)),
+        token: Some(TokenId(0)),
+        topic: Some(TopicId(0)),
+        contract: Some(ContractId(0)),
+    };
+
+    pub fn from_proto(receipt: &proto::TransactionReceipt) -> Self {
+        Self {
+            account: receipt.account_id.as_ref().and_then(AccountId::from_proto),
+            token: receipt.token_id.as_ref().and_then(TokenId::from_proto),
+            topic: receipt.topic_id.as_ref().and_then(TopicId::from_proto),
+            contract: receipt.contract_id.as_ref().and_then(ContractId::from_proto),
+        }
+    }
+}
+
+impl Outcome {
+    /// The new account's id, or why the operator could not create it.
+    pub fn created_account(&self) -> Result<AccountId, crate::Outage> {
+        match (self.status, self.receipt.and_then(|receipt| receipt.account)) {
+            (Status::Success, Some(id)) => Ok(id),
+            (Status::InsufficientPayerBalance, _) => Err(crate::Outage::OperatorOutOfFunds),
+            (status, _) => Err(crate::Outage::ActorRefused(status)),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The public mirrors' response cache: by exact URL, for each route's `max-age`, and never for errors.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+const MAX_ENTRIES: usize = 20_000;
+
+#[derive(Debug, Default)]
+pub(super) struct Cache(Mutex<HashMap<String, (Instant, Value)>>);
+
+impl Cache {
+    /// The cached reply or else a new one, and how much longer it will be kept.
+    pub fn get_or<E>(
+        &self,
+        route: &str,
+        url: String,
+        answer: impl FnOnce() -> Result<Value, E>,
+    ) -> Result<(Value, Duration), E> {
+        let (mut entries, now) =
+            (self.0.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        if let Some((expiry, body)) = entries.get(&url).filter(|(expiry, _)| *expiry > now) {
+            return Ok((body.clone(), *expiry - now));
+        }
+        let (body, lifetime) = (answer()?, max_age(route));
+        if entries.len() >= MAX_ENTRIES {
+            entries.clear();
+        }
+        entries.insert(url, (now + lifetime, body.clone()));
+        Ok((body, lifetime))
+    }
+}
+
+fn max_age(route: &str) -> Duration {
+    Duration::from_secs(match route {
+        "/transactions/:id" => 600,
+        "/network/exchangerate" | "/network/nodes" => 60,
+        "/accounts" => 10,
+        "/tokens/:id" => 5,
+        "/accounts/:id" | "/transactions" => 2,
+        _ => 1,
+    })
+}

@@ -1,0 +1,186 @@
+//! Query parameters and paging. A parameter that a route does not take is a 400, never ignored.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use assay_ledger::{AccountId, Timestamp};
+use axum::http::Uri;
+use serde_json::{Value, json};
+
+use super::Failure;
+
+const DEFAULT_LIMIT: usize = 25;
+const MAX_LIMIT: usize = 100;
+const MAX_REPEATS: usize = 100;
+
+pub(super) fn invalid(parameter: &str) -> String {
+    format!("Invalid parameter: {parameter}")
+}
+
+/// An entity's number, written `0.0.N` or `N`.
+pub(super) fn entity_number(text: &str) -> Option<u64> {
+    text.parse::<AccountId>().map(|id| id.0).ok().or_else(|| text.parse().ok())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    Ascending,
+    Descending,
+}
+
+/// How much of a list to return, and from which end.
+#[derive(Clone, Copy)]
+pub(super) struct Page {
+    pub order: Order,
+    pub limit: usize,
+}
+
+impl Page {
+    /// `items` are in ascending order.
+    pub fn take<T>(self, items: impl DoubleEndedIterator<Item = T>) -> Vec<T> {
+        match self.order {
+            Order::Ascending => items.take(self.limit).collect(),
+            Order::Descending => items.rev().take(self.limit).collect(),
+        }
+    }
+}
+
+pub(super) struct Params {
+    path: String,
+    pairs: Vec<(String, String)>,
+    known: Vec<&'static str>,
+    errors: Vec<String>,
+}
+
+impl Params {
+    pub fn new(uri: &Uri) -> Self {
+        let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        let pairs =
+            pairs.map(|(name, value)| (name.to_lowercase(), value.to_lowercase())).collect();
+        Self { path: uri.path().to_owned(), pairs, known: Vec::new(), errors: Vec::new() }
+    }
+
+    /// Every value of a parameter that `parse` accepts; the rest become an error.
+    fn all<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Option<T>) -> Vec<T> {
+        self.known.push(name);
+        let values = self.pairs.iter().filter(|(key, _)| key == name);
+        values.map(|(_, value)| parse(value)).collect::<Option<_>>().unwrap_or_else(|| {
+            self.errors.push(invalid(name));
+            Vec::new()
+        })
+    }
+
+    /// The last value wins.
+    pub fn one<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        self.all(name, parse).pop()
+    }
+
+    pub fn flag(&mut self, name: &'static str) -> Option<bool> {
+        self.one(name, |text| text.parse().ok())
+    }
+
+    pub fn page(&mut self, default_order: Order) -> Page {
+        let limit = self.one("limit", |text| text.parse().ok().filter(|&limit: &usize| limit > 0));
+        let order = self.one("order", |text| match text {
+            "asc" => Some(Order::Ascending),
+            "desc" => Some(Order::Descending),
+            _ => None,
+        });
+        let limit = limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT);
+        Page { order: order.unwrap_or(default_order), limit }
+    }
+
+    /// What a parameter's `eq`, `gt`, `gte`, `lt` and `lte` filters leave. It may be empty.
+    pub fn range(
+        &mut self,
+        name: &'static str,
+        parse: impl Fn(&str) -> Option<u64>,
+    ) -> RangeInclusive<u64> {
+        let mut ranges = self.ranges(name, parse);
+        if ranges.len() > 1 {
+            self.errors.push(invalid(name));
+        }
+        ranges.swap_remove(0)
+    }
+
+    /// Like [`Self::range`], where several equalities mean "any of". In ascending order.
+    pub fn ranges(
+        &mut self,
+        name: &'static str,
+        parse: impl Fn(&str) -> Option<u64>,
+    ) -> Vec<RangeInclusive<u64>> {
+        let (mut equal, mut bounds) = (BTreeSet::new(), (0, u64::MAX));
+        let filters = self.all(name, |text| {
+            let (operator, value) = text.split_once(':').unwrap_or(("eq", text));
+            let value = parse(value)?;
+            match operator {
+                "eq" => Some((value, value)),
+                "gt" => Some((value.checked_add(1)?, u64::MAX)),
+                "gte" => Some((value, u64::MAX)),
+                "lt" => Some(value.checked_sub(1).map_or((1, 0), |below| (0, below))),
+                "lte" => Some((0, value)),
+                _ => None,
+            }
+        });
+        if filters.len() > MAX_REPEATS {
+            self.errors.push(invalid(name));
+        }
+        for (low, high) in filters {
+            match low == high {
+                true => _ = equal.insert(low),
+                false => bounds = (low.max(bounds.0), high.min(bounds.1)),
+            }
+        }
+        match equal.is_empty() {
+            true => vec![bounds.0..=bounds.1],
+            false => {
+                equal.into_iter().map(|value| value.max(bounds.0)..=value.min(bounds.1)).collect()
+            }
+        }
+    }
+
+    pub fn ids(&mut self, name: &'static str) -> RangeInclusive<u64> {
+        self.range(name, entity_number)
+    }
+
+    pub fn times(&mut self) -> RangeInclusive<Timestamp> {
+        let range = self.range("timestamp", |text| text.parse().ok().map(|time: Timestamp| time.0));
+        Timestamp(*range.start())..=Timestamp(*range.end())
+    }
+
+    /// Fails if any value was bad, or if a parameter is there that the route has not asked for.
+    pub fn finish(&mut self) -> Result<(), Failure> {
+        let unknown = self.pairs.iter().filter(|(name, _)| !self.known.contains(&name.as_str()));
+        self.errors.extend(unknown.map(|(name, _)| format!("Unknown query parameter: {name}")));
+        match self.errors.is_empty() {
+            true => Ok(()),
+            false => Err(Failure::BadRequest(std::mem::take(&mut self.errors))),
+        }
+    }
+
+    /// The `links` of a page. A full page has a next one, which starts past the `cursor` of its last
+    /// row: a list of parameters and their values, most significant first.
+    pub fn links<T>(
+        &self,
+        page: Page,
+        rows: &[T],
+        cursor: impl Fn(&T) -> Vec<(&'static str, String)>,
+    ) -> Value {
+        let Some(last) = rows.last().filter(|_| rows.len() == page.limit) else {
+            return json!({ "next": null });
+        };
+        let cursor = cursor(last);
+        let past = if page.order == Order::Ascending { "gt" } else { "lt" };
+        let is_replaced = |(name, value): &&(String, String)| {
+            cursor.iter().any(|(key, _)| key == name) && value.starts_with(past)
+        };
+        // Every pair passed `finish`, so none needs escaping.
+        let kept = self.pairs.iter().filter(|pair| !is_replaced(pair));
+        let mut query: Vec<_> = kept.map(|(name, value)| format!("{name}={value}")).collect();
+        for (position, (name, value)) in cursor.iter().enumerate() {
+            let or_equal = if position + 1 < cursor.len() { "e" } else { "" };
+            query.push(format!("{name}={past}{or_equal}:{value}"));
+        }
+        json!({ "next": format!("{}?{}", self.path, query.join("&")) })
+    }
+}

@@ -1,0 +1,220 @@
+//! Gets a submission applied at most once, and finds out what became of it.
+//!
+//! One id may be sent any number of times, because the network applies it once. A new id is taken
+//! only when the old one can no longer apply.
+
+use std::time::Duration;
+
+use assay_ledger::{Hbar, Outage, Outcome, Receipt, Status, Submission, Timestamp, TransactionId};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::nodes::{self, Node};
+use crate::retry::{Retry, sleep};
+use crate::session::BACKDATE;
+use crate::signer::Signer;
+
+const RECEIPT_INTERVAL: Duration = Duration::from_millis(120);
+/// How long after a node last vouched for a transaction it is sent again.
+const RESEND_AFTER: Duration = Duration::from_secs(5);
+
+/// Sends `submission`. Once `stop` is cancelled, it only settles what has already been sent.
+pub(crate) async fn deliver(
+    signer: &Signer,
+    submission: &Submission,
+    fee_cap: Hbar,
+    stop: &CancellationToken,
+) -> Result<Outcome, Outage> {
+    let session = &*signer.session;
+    let take_turn = || stop.run_until_cancelled(sleep(session.book_turn(&submission.data)));
+    take_turn().await;
+    let deadline = session.deadline();
+    let mut retry = Retry::recovering(deadline);
+    loop {
+        let id = session.new_id(submission.payer);
+        let node = session.nodes.preferred();
+        let delivery = Delivery {
+            signer,
+            submission,
+            fee_cap,
+            stop,
+            id,
+            deadline,
+            node,
+            state: State::Unsent,
+        };
+        match delivery.settle().await? {
+            End::Answered(outcome) => return Ok(outcome),
+            End::NeverApplies(_) if retry.pause().await => _ = take_turn().await,
+            End::NeverApplies(cause) => return Err(Outage::Node(cause)),
+        }
+    }
+}
+
+enum End {
+    Answered(Outcome),
+    /// This id has not applied and never will, for the given cause.
+    NeverApplies(String),
+}
+
+/// What is known of one id.
+#[derive(Clone, Copy)]
+enum State {
+    Unsent,
+    /// A node may have it. It can be sent again at this time, or never if a node has refused it.
+    InDoubt {
+        resend_at: Option<Instant>,
+    },
+}
+
+struct Delivery<'a> {
+    signer: &'a Signer,
+    submission: &'a Submission,
+    fee_cap: Hbar,
+    stop: &'a CancellationToken,
+    id: TransactionId,
+    deadline: Instant,
+    node: &'a Node,
+    state: State,
+}
+
+impl Delivery<'_> {
+    async fn settle(mut self) -> Result<End, Outage> {
+        if self.stop.is_cancelled() {
+            return Err(Outage::Node("the run was stopped".to_owned()));
+        }
+        if let Some(end) = self.send().await? {
+            return Ok(end);
+        }
+        let mut waiting = Retry::polling(self.deadline, RECEIPT_INTERVAL);
+        let mut searching = Retry::recovering(self.deadline);
+        loop {
+            let retry = match self.node.receipt(self.id).await {
+                Ok(Some(receipt)) => match nodes::status(receipt.status)? {
+                    Status::Unknown | Status::Ok => {
+                        self.resend_in(RESEND_AFTER);
+                        Some(&mut waiting)
+                    }
+                    // That is the receipt of our second copy; the mirror has the first's.
+                    Status::DuplicateTransaction => None,
+                    status => return self.end(status, Some(Receipt::from_proto(&receipt))),
+                },
+                Ok(None) | Err(_) => None,
+            };
+            let retry = match retry {
+                Some(retry) => retry,
+                None => match self.search().await? {
+                    Some(end) => return Ok(end),
+                    None => &mut searching,
+                },
+            };
+            if !retry.pause().await {
+                return Err(Outage::Unsettled(self.id));
+            }
+        }
+    }
+
+    /// The node does not have the transaction, or does not say: asks the mirror, then the next node.
+    async fn search(&mut self) -> Result<Option<End>, Outage> {
+        if let Some(end) = self.ask_mirror().await? {
+            return Ok(Some(end));
+        }
+        self.node = self.signer.session.nodes.after(self.node);
+        match self.state {
+            State::InDoubt { resend_at: Some(time) } if time <= Instant::now() => self.send().await,
+            _ => Ok(None),
+        }
+    }
+
+    /// `None` if the id is now in doubt.
+    async fn send(&mut self) -> Result<Option<End>, Outage> {
+        let signed =
+            self.signer.sign(self.submission, self.id, self.node.address.account, self.fee_cap);
+        let answer = self.node.submit(&self.submission.data, signed).await;
+        let was_unsent = matches!(self.state, State::Unsent);
+        let cause = match answer.map(nodes::status) {
+            Ok(Ok(Status::Ok)) => return Ok(self.resend_in(RESEND_AFTER)),
+            Ok(Ok(Status::DuplicateTransaction)) if !was_unsent => {
+                return Ok(self.resend_in(RESEND_AFTER));
+            }
+            Err(lost) if lost.may_have_arrived => return Ok(self.resend_in(Duration::ZERO)),
+            Err(unsent) => unsent.cause,
+            Ok(Ok(status)) if is_passing(status) => {
+                if status == Status::Busy {
+                    self.signer.session.note_busy(&self.submission.data);
+                }
+                format!("{}: {}", self.node.address, status.as_str_name())
+            }
+            Ok(status) if was_unsent => return self.end(status?, None).map(Some),
+            // The first copy may be the very reason for this refusal, so it settles nothing.
+            Ok(_) => {
+                self.state = State::InDoubt { resend_at: None };
+                return Ok(None);
+            }
+        };
+        self.signer.session.nodes.after(self.node);
+        Ok(was_unsent.then_some(End::NeverApplies(cause)))
+    }
+
+    fn resend_in(&mut self, wait: Duration) -> Option<End> {
+        self.state = State::InDoubt { resend_at: Some(Instant::now() + wait) };
+        None
+    }
+
+    /// One try, since a mirror that is down must not keep the nodes from being asked.
+    async fn ask_mirror(&self) -> Result<Option<End>, Outage> {
+        let mirror = &self.signer.session.mirror;
+        let expiry = self.id.valid_start + Submission::VALID_FOR;
+        // In this order: only an absence seen after the mirror has passed the expiry is final.
+        let has_expired = Timestamp::now() > expiry
+            && mirror.reached(Instant::now()).await.is_ok_and(|reached| reached > expiry);
+        let Ok(rows) = mirror.transaction(self.id, Instant::now()).await else { return Ok(None) };
+        match rows.iter().find(|row| row.is_decisive()) {
+            Some(row) => {
+                let outcome = row.outcome(self.id)?;
+                self.end(outcome.status, outcome.receipt).map(Some)
+            }
+            None => {
+                Ok(has_expired
+                    .then(|| End::NeverApplies(format!("{} expired unanswered", self.id))))
+            }
+        }
+    }
+
+    /// Tells the statuses that answer the operation from those that only say it was not tried.
+    fn end(&self, status: Status, receipt: Option<Receipt>) -> Result<End, Outage> {
+        let was_just_issued = Timestamp::now().since(self.id.valid_start) < BACKDATE * 2;
+        match status {
+            Status::InvalidTransactionStart => Err(Outage::ClockSkew(status)),
+            Status::TransactionExpired if was_just_issued => Err(Outage::ClockSkew(status)),
+            Status::InsufficientTxFee => Err(Outage::FeeTooHigh),
+            Status::InvalidNodeAccount => Err(Outage::Node(format!(
+                "{} is not node {}; give its account as --node HOST:PORT=0.0.N",
+                self.node.address, self.node.address.account
+            ))),
+            Status::TransactionExpired
+            | Status::ThrottledAtConsensus
+            | Status::ConsensusGasExhausted => {
+                Ok(End::NeverApplies(status.as_str_name().to_owned()))
+            }
+            Status::FailInvalid | Status::Busy => {
+                Err(Outage::Node(status.as_str_name().to_owned()))
+            }
+            _ => Ok(End::Answered(Outcome { transaction: self.id, status, receipt })),
+        }
+    }
+}
+
+/// Precheck codes that are about the node at this moment, not about the transaction. A duplicate
+/// on the first send is one too: the id is someone else's, and the next will not be.
+pub(crate) fn is_passing(status: Status) -> bool {
+    matches!(
+        status,
+        Status::Busy
+            | Status::PlatformNotActive
+            | Status::PlatformTransactionNotCreated
+            | Status::WaitingForLedgerId
+            | Status::Unknown
+            | Status::DuplicateTransaction
+    )
+}

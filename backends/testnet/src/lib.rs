@@ -1,0 +1,34 @@
+//! [`Ledger`](assay_ledger::Ledger) over a real network: transactions go to its nodes, and facts
+//! come from its mirror.
+//!
+//! [`Preflight::run`] checks a [`Target`] and gives a [`Session`], from which each run makes its own
+//! [`TestnetLedger`]. [`Recovery`] sweeps the runs that never got to.
+
+mod budget;
+mod credentials;
+mod delivery;
+mod info;
+mod journal;
+pub mod mainnet;
+pub mod mirror;
+mod nodes;
+mod preflight;
+mod recovery;
+mod retry;
+mod run;
+mod session;
+mod signer;
+mod sweep;
+mod target;
+
+pub use credentials::Credentials;
+pub use preflight::Preflight;
+pub use recovery::{Leftover, Recovery, Search};
+pub use run::TestnetLedger;
+pub use session::Session;
+pub use target::Target;
+
+/// What is behind these locks stays whole if a holder panics, and a sweep must still get at it.
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

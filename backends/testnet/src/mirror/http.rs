@@ -1,0 +1,160 @@
+//! GET requests to the mirror: retries, rate limits, and what its caches may hold.
+
+use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
+
+use assay_ledger::Outage;
+use reqwest::header::{self, HeaderMap, HeaderName};
+use reqwest::{Client, StatusCode, redirect};
+use serde::de::DeserializeOwned;
+use tokio::time::Instant;
+use url::{Host, Url};
+
+use crate::locked;
+use crate::retry::{Retry, request_timeout, root_cause, sleep};
+
+/// Keeps under the public mirrors' 50 requests a second.
+const PUBLIC_PACE: Duration = Duration::from_millis(25);
+const MAX_REPLY_BYTES: usize = 16 << 20;
+
+#[derive(Debug)]
+pub(crate) struct Http {
+    client: Client,
+    base: Url,
+    pace: Duration,
+    next_request: Mutex<Instant>,
+}
+
+pub(crate) struct Reply<T> {
+    /// `None` for a 404.
+    pub body: Option<T>,
+    /// Until when a cache may answer this URL with this same reply.
+    pub cached_until: Instant,
+    /// The server's clock.
+    pub date: Option<SystemTime>,
+}
+
+enum Failure {
+    Passing(String),
+    Lasting(String),
+}
+
+impl Http {
+    pub fn new(base: Url, timeout: Duration) -> Result<Self, Outage> {
+        let is_loopback = match base.host() {
+            Some(Host::Ipv4(ip)) => ip.is_loopback(),
+            Some(Host::Ipv6(ip)) => ip.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        };
+        let mut client = Client::builder()
+            .user_agent(concat!("assay/", env!("CARGO_PKG_VERSION")))
+            // A redirect could lead to a mirror that was never checked for being mainnet's.
+            .redirect(redirect::Policy::none())
+            .timeout(request_timeout(timeout));
+        if is_loopback {
+            client = client.no_proxy();
+        }
+        Ok(Self {
+            client: client.build().map_err(|error| Outage::Mirror(root_cause(&error)))?,
+            base,
+            pace: if is_loopback { Duration::ZERO } else { PUBLIC_PACE },
+            next_request: Mutex::new(Instant::now()),
+        })
+    }
+
+    /// The part of the URL that is safe to print.
+    pub fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    /// Fetches `path`, which starts after `/api/v1`, trying again until `deadline`.
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        deadline: Instant,
+    ) -> Result<Reply<T>, Outage> {
+        let url = format!("{}/api/v1{path}", self.base.as_str().trim_end_matches('/'));
+        let mut retry = Retry::recovering(deadline);
+        let cause = loop {
+            let Some(turn) = self.take_turn(deadline) else {
+                break "it asked for a longer pause than --timeout allows".to_owned();
+            };
+            sleep(turn.saturating_duration_since(Instant::now())).await;
+            match self.attempt(&url).await {
+                Ok(reply) => return Ok(reply),
+                Err(Failure::Passing(_)) if retry.pause().await => {}
+                Err(Failure::Passing(cause) | Failure::Lasting(cause)) => break cause,
+            }
+        };
+        let route = path.split('?').next().unwrap_or(path);
+        Err(Outage::Mirror(format!("GET {}/api/v1{route}: {cause}", self.origin())))
+    }
+
+    /// When this request may start. `None` if it would have to wait past the deadline.
+    fn take_turn(&self, deadline: Instant) -> Option<Instant> {
+        let mut next = locked(&self.next_request);
+        let now = Instant::now();
+        let turn = now.max(*next);
+        (turn <= deadline.max(now)).then(|| {
+            *next = turn + self.pace;
+            turn
+        })
+    }
+
+    async fn attempt<T: DeserializeOwned>(&self, url: &str) -> Result<Reply<T>, Failure> {
+        let passing = |error: reqwest::Error| Failure::Passing(root_cause(&error.without_url()));
+        let mut response = self.client.get(url).send().await.map_err(passing)?;
+        let (status, headers) = (response.status(), response.headers());
+        let (cached_until, date) =
+            (Instant::now() + cache_lifetime(headers), date(headers, header::DATE));
+        if status == StatusCode::NOT_FOUND {
+            return Ok(Reply { body: None, cached_until, date });
+        }
+        if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
+            let resume = Instant::now() + retry_after(headers).unwrap_or_default();
+            let mut next = locked(&self.next_request);
+            *next = resume.max(*next);
+            return Err(Failure::Passing(format!("HTTP {status}")));
+        }
+        if status != StatusCode::OK {
+            return Err(Failure::Lasting(format!("HTTP {status}")));
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(passing)? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_REPLY_BYTES {
+                return Err(Failure::Lasting("the reply is over 16 MiB".to_owned()));
+            }
+        }
+        let body = serde_json::from_slice(&bytes);
+        let body = body.map_err(|error| Failure::Passing(format!("unreadable reply ({error})")))?;
+        Ok(Reply { body: Some(body), cached_until, date })
+    }
+}
+
+fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn date(headers: &HeaderMap, name: HeaderName) -> Option<SystemTime> {
+    httpdate::parse_http_date(text(headers, name)?).ok()
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    text.trim().parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()))
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let until = || date(headers, header::RETRY_AFTER)?.duration_since(SystemTime::now()).ok();
+    seconds(text(headers, header::RETRY_AFTER)?).or_else(until)
+}
+
+/// The mirror's cache counts `max-age` down in rounded seconds, so an entry can outlive it a little.
+fn cache_lifetime(headers: &HeaderMap) -> Duration {
+    let directives = text(headers, header::CACHE_CONTROL).unwrap_or_default().split(',');
+    let ages = directives.filter_map(|directive| match directive.trim().split_once('=')? {
+        ("max-age" | "s-maxage", age) => seconds(age),
+        _ => None,
+    });
+    ages.max().map_or(Duration::ZERO, |age| age + Duration::from_millis(600))
+}

@@ -1,0 +1,64 @@
+//! The keys that one run may sign with.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use assay_chain::fees::Quote;
+use assay_ledger::{AccountId, Hbar, PublicKey, SigningKey, Submission, TransactionId, proto};
+
+use crate::{Session, locked};
+
+/// Five cents, in tinycents: room for a cheap operation whose price has changed.
+const FEE_CAP_MARGIN: u64 = 500_000_000;
+
+#[derive(Debug)]
+pub(crate) struct Signer {
+    pub session: Arc<Session>,
+    actor_keys: Mutex<HashMap<PublicKey, SigningKey>>,
+    sweep_fees: Mutex<Hbar>,
+}
+
+impl Signer {
+    pub fn new(session: Arc<Session>) -> Self {
+        Self { session, actor_keys: Mutex::default(), sweep_fees: Mutex::default() }
+    }
+
+    pub fn add(&self, key: SigningKey) {
+        locked(&self.actor_keys).insert(key.public(), key);
+    }
+
+    pub fn list_price(&self, submission: &Submission) -> Hbar {
+        Quote::of(submission, self.session.rate).fee
+    }
+
+    /// The most that the network may charge.
+    pub fn fee_cap(&self, list_price: Hbar) -> Hbar {
+        list_price.times(2) + self.session.rate.convert(FEE_CAP_MARGIN)
+    }
+
+    /// Nothing waits for the mirror to show a sweep, so its fees are counted at list price.
+    pub fn count_sweep_fee(&self, fee: Hbar) {
+        *locked(&self.sweep_fees) += fee;
+    }
+
+    pub fn sweep_fees(&self) -> Hbar {
+        *locked(&self.sweep_fees)
+    }
+
+    /// The bytes of the `SignedTransaction` for one node.
+    pub fn sign(
+        &self,
+        submission: &Submission,
+        id: TransactionId,
+        node: AccountId,
+        fee_cap: Hbar,
+    ) -> Vec<u8> {
+        let actor_keys = locked(&self.actor_keys);
+        let sign = |signer: PublicKey, body: &[u8]| -> proto::SignaturePair {
+            let operator = Some(&self.session.operator_key).filter(|key| key.public() == signer);
+            let key = operator.or_else(|| actor_keys.get(&signer));
+            key.expect("signers are the operator and this run's actors").sign(body)
+        };
+        submission.signed(&submission.body(id, node, fee_cap), sign)
+    }
+}

@@ -1,0 +1,130 @@
+//! Where a network is: its nodes and its mirror.
+
+use std::fmt;
+
+use assay_ledger::{AccountId, Fault, NetworkInfo};
+use url::Url;
+
+use crate::mainnet;
+
+pub(crate) const PLAINTEXT_PORT: u16 = 50211;
+const FIRST_NODE: AccountId = AccountId(3);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeAddress {
+    pub host: String,
+    pub port: u16,
+    pub account: AccountId,
+}
+
+impl NodeAddress {
+    /// Reads `HOST:PORT` or `HOST:PORT=0.0.N`.
+    fn parse(text: &str) -> Result<Self, Fault> {
+        let (address, account) = text.split_once('=').unwrap_or((text, "0.0.3"));
+        // Read as a URL, so that every spelling of an IP address becomes the usual one.
+        let url = Url::parse(&format!("http://{address}")).ok();
+        let url = url.filter(|url| url.path() == "/" && url.username().is_empty());
+        let host = url.as_ref().and_then(Url::host_str);
+        if mainnet::is_named_in(text) || host.is_some_and(mainnet::is_host) {
+            return Err(mainnet::refusal("--node is one of its nodes"));
+        }
+        let port = address.rsplit_once(':').and_then(|(_, port)| port.parse().ok());
+        match (host, port, account.parse()) {
+            (Some(host), Some(port), Ok(account)) => {
+                Ok(Self { host: host.to_owned(), port, account })
+            }
+            _ => Err(Fault::invalid(
+                "--node is not HOST:PORT or HOST:PORT=0.0.N",
+                "write it like 127.0.0.1:50211 or 127.0.0.1:50211=0.0.3",
+            )),
+        }
+    }
+}
+
+impl fmt::Display for NodeAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+/// A network that is not known to be mainnet.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub info: NetworkInfo,
+    pub(crate) nodes: Vec<NodeAddress>,
+    pub(crate) mirror: Url,
+}
+
+impl Target {
+    pub fn testnet() -> Self {
+        Self::public("testnet", "https://hashscan.io/testnet")
+    }
+
+    pub fn previewnet() -> Self {
+        Self::public("previewnet", "https://hashscan.io/previewnet")
+    }
+
+    /// The ports of Solo's one-shot deployment.
+    pub fn solo() -> Self {
+        let target = Self::custom("127.0.0.1:35211", "http://127.0.0.1:38081");
+        Self { info: NetworkInfo { name: "solo", explorer: None }, ..target.expect("both parse") }
+    }
+
+    pub fn custom(node: &str, mirror: &str) -> Result<Self, Fault> {
+        let info = NetworkInfo { name: "custom", explorer: None };
+        Ok(Self { info, nodes: vec![NodeAddress::parse(node)?], mirror: parse_mirror(mirror)? })
+    }
+
+    fn public(name: &'static str, explorer: &'static str) -> Self {
+        let node = |index: u64| NodeAddress {
+            host: format!("{index}.{name}.hedera.com"),
+            port: PLAINTEXT_PORT,
+            account: AccountId(FIRST_NODE.0 + index),
+        };
+        let mirror =
+            Url::parse(&format!("https://{name}.mirrornode.hedera.com")).expect("it is a URL");
+        Self {
+            info: NetworkInfo { name, explorer: Some(explorer) },
+            nodes: (0..7).map(node).collect(),
+            mirror,
+        }
+    }
+
+    pub fn has_mirror(&self, url: &str) -> bool {
+        parse_mirror(url).is_ok_and(|url| url == self.mirror)
+    }
+
+    /// Whether other people share its throttles, and its mirror's address book can be dialled.
+    pub(crate) fn is_public(&self) -> bool {
+        self.info.explorer.is_some()
+    }
+
+    /// Fails if either address is malformed or mainnet's, whether or not the other is given.
+    pub fn vet(node: Option<&str>, mirror: Option<&str>) -> Result<(), Fault> {
+        let faults = [
+            node.and_then(|it| NodeAddress::parse(it).err()),
+            mirror.and_then(|it| parse_mirror(it).err()),
+        ];
+        faults.into_iter().flatten().next().map_or(Ok(()), Err)
+    }
+}
+
+/// The mirror's base URL, without `/api/v1`. It is never printed whole: it may hold an API key.
+fn parse_mirror(text: &str) -> Result<Url, Fault> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    if mainnet::is_named_in(text)
+        || url.as_ref().and_then(Url::host_str).is_some_and(mainnet::is_host)
+    {
+        return Err(mainnet::refusal("the mirror's URL is one of its mirrors"));
+    }
+    let mut url =
+        url.filter(|url| url.query().is_none() && url.fragment().is_none()).ok_or_else(|| {
+            Fault::invalid(
+                "the mirror is not a plain http or https URL",
+                "write it like http://127.0.0.1:5551",
+            )
+        })?;
+    let base = url.path().trim_end_matches('/').trim_end_matches("/api/v1").to_owned();
+    url.set_path(&base);
+    Ok(url)
+}

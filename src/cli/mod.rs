@@ -1,0 +1,130 @@
+//! The command line. Each command parses its flags, calls the library, and prints.
+
+mod check;
+mod doctor;
+mod node;
+mod operator;
+mod sweep;
+mod validate;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use assay_ledger::Fault;
+use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::diagnostic::{Problem, mask_keys};
+use crate::report::complain;
+use crate::runner::Verdict;
+
+const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 86_400);
+
+/// Proves what happened on Hedera: runs a YAML plan and judges it from the ledger alone.
+#[derive(Parser)]
+#[command(name = "assay", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 invalid (nothing was spent), 3 inconclusive, 130 interrupted";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run plans, folders of plans, or a recipe's scenarios
+    ValidateScenario(validate::Args),
+    /// Load and check plans, and run nothing
+    Check(check::Args),
+    /// Say whether a run could start, and how to fix what is wrong
+    Doctor(doctor::Args),
+    /// Recover funds from runs that did not finish
+    Sweep(sweep::Args),
+    /// Keep the operator's key in the system keyring
+    Operator(operator::Args),
+    /// Serve a local chain to SDKs and other tools
+    Node(node::Args),
+}
+
+/// Why a command could not do its work.
+struct Failure(Verdict, Problem);
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self(Verdict::Invalid, problem)
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self(fault.kind.into(), fault.into())
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::try_parse().unwrap_or_else(|error| refuse_arguments(&error));
+    let result = match cli.command {
+        Command::ValidateScenario(args) => {
+            block_on(Builder::new_current_thread(), validate::run(args))
+        }
+        Command::Check(args) => check::run(&args),
+        Command::Doctor(args) => block_on(Builder::new_current_thread(), doctor::run(args)),
+        Command::Sweep(args) => block_on(Builder::new_current_thread(), sweep::run(args)),
+        Command::Operator(args) => operator::run(&args),
+        Command::Node(args) => block_on(Builder::new_multi_thread(), node::run(args)),
+    };
+    let verdict = result.unwrap_or_else(|Failure(verdict, problem)| {
+        complain(&problem.into());
+        verdict
+    });
+    verdict.exit_code().into()
+}
+
+/// clap repeats what it cannot use, and that may be a key.
+fn refuse_arguments(error: &clap::Error) -> ! {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    _ = write!(anstream::stderr(), "{}", mask_keys(&error.render().ansi().to_string()));
+    std::process::exit(error.exit_code())
+}
+
+fn block_on(
+    mut builder: Builder,
+    work: impl Future<Output = Result<Verdict, Failure>>,
+) -> Result<Verdict, Failure> {
+    let runtime = builder.enable_all().build().map_err(cannot_start)?;
+    let result = runtime.block_on(work);
+    // A name lookup that is still waiting must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+fn cannot_start(error: std::io::Error) -> Fault {
+    Fault::infrastructure(
+        format!("assay cannot start: {error}"),
+        "check the limits on open files and threads",
+    )
+}
+
+/// Cancelled by Ctrl-C, SIGTERM or a closed terminal. No later signal cuts the clean-up short.
+fn interrupt() -> Result<CancellationToken, Fault> {
+    let token = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signals, token) = (signal(kind).map_err(cannot_start)?, token.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            token.cancel();
+        });
+    }
+    Ok(token)
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    let duration =
+        humantime::parse_duration(text).ok().filter(|duration| *duration <= LONGEST_DURATION);
+    duration.ok_or_else(|| "write a number with ms, s, m, h or d, like 3s".to_owned())
+}

@@ -1,0 +1,113 @@
+//! Whether a run could start, and how to fix what is wrong. It signs nothing, so it spends nothing.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use assay_ledger::{Check, Fault, Hbar, Terms};
+use assay_testnet::{Recovery, Search};
+
+use crate::backend::{Connection, Selection};
+use crate::diagnostic::{Diagnostic, Problem, count};
+use crate::plan::{Plan, Scenario};
+use crate::runner::Verdict;
+use crate::validate::{Cap, estimate};
+
+/// Unswept funds do not keep a run from starting, so the search for them is not waited on for long.
+const SEARCH_PATIENCE: Duration = Duration::from_secs(15);
+
+pub struct Finding {
+    pub name: &'static str,
+    pub result: Result<String, (Verdict, Diagnostic)>,
+}
+
+impl From<Check> for Finding {
+    fn from(Check { name, result }: Check) -> Self {
+        Self {
+            name,
+            result: result.map_err(|fault| (fault.kind.into(), Problem::from(fault).into())),
+        }
+    }
+}
+
+/// `Passed` if nothing is wrong.
+pub fn verdict(findings: &[Finding]) -> Verdict {
+    findings
+        .iter()
+        .filter_map(|it| it.result.as_ref().err())
+        .map(|(verdict, _)| *verdict)
+        .max()
+        .unwrap_or(Verdict::Passed)
+}
+
+/// The network is the one that the flags name, or else the first plan's.
+pub async fn examine(paths: &[PathBuf], selection: &Selection, cap: Cap) -> Vec<Finding> {
+    let (mut findings, mut scenarios) = (Vec::new(), Vec::new());
+    for path in paths {
+        let result = Scenario::load(path).map_err(|diagnostic| (Verdict::Invalid, diagnostic)).map(
+            |scenario| {
+                let detail = format!("{}: {}", path.display(), scenario.plan.outline());
+                scenarios.push(scenario);
+                detail
+            },
+        );
+        findings.push(Finding { name: "plan", result });
+    }
+    let settings = scenarios.first().map(|scenario| scenario.settings.clone()).unwrap_or_default();
+    let backend = selection.backend(settings.network);
+    let result = backend
+        .as_ref()
+        .map(|it| it.info().name.to_owned())
+        .map_err(|it| (Verdict::Invalid, it.clone().into()));
+    findings.push(Finding { name: "network", result });
+    let Ok(backend) = backend else { return findings };
+
+    let inspection = backend.inspect(&settings.operator).await;
+    findings.extend(inspection.checks.into_iter().map(Finding::from));
+    if let Some(connection) = inspection.connection {
+        let plans: Vec<_> = scenarios.iter().map(|scenario| &scenario.plan).collect();
+        findings.extend(check_funds(&connection, &plans, cap).await.into_iter().map(Finding::from));
+    }
+    findings
+}
+
+async fn check_funds(connection: &Connection, plans: &[&Plan], cap: Cap) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if let Some(terms) = connection.ledger(Hbar::ZERO).terms() {
+        checks.push(Check { name: "balance", result: check_balance(terms, plans, cap).await });
+    }
+    if let Some(recovery) = connection.recovery() {
+        checks.push(Check { name: "unswept", result: Ok(unswept(&recovery).await) });
+    }
+    checks
+}
+
+async fn check_balance(terms: Terms, plans: &[&Plan], cap: Cap) -> Result<String, Fault> {
+    let mut most = None;
+    for plan in plans {
+        let estimate = estimate(plan, Some(terms)).await?;
+        cap.admit(&estimate, terms)?;
+        most = most.max(Some(estimate.total_hbar));
+    }
+    match (terms.operator_balance, most) {
+        (balance, Some(most)) => Ok(format!("{balance} HBAR; a run takes up to {most}")),
+        (Hbar::ZERO, None) => {
+            Err(Fault::invalid("the operator holds no HBAR", "send it some, or run `assay sweep`"))
+        }
+        (balance, None) => Ok(format!("{balance} HBAR")),
+    }
+}
+
+async fn unswept(recovery: &Recovery) -> String {
+    match tokio::time::timeout(SEARCH_PATIENCE, recovery.find(Search::Recent)).await {
+        Ok(Ok(runs)) if runs.is_empty() => "nothing in recent runs".to_owned(),
+        Ok(Ok(runs)) => {
+            let hbar: Hbar = runs.iter().map(|run| run.hbar).sum();
+            format!(
+                "{hbar} HBAR is still with {}; `assay sweep` recovers it",
+                count(runs.len(), "earlier run")
+            )
+        }
+        Ok(Err(outage)) => format!("not checked: {outage}"),
+        Err(_) => "not checked: the mirror is slow".to_owned(),
+    }
+}

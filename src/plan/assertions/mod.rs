@@ -1,0 +1,91 @@
+//! What a plan can assert of the ledger. A kind of assertion is one struct and a line in [`ALL`].
+
+mod balance;
+mod topic;
+
+use std::fmt::Debug;
+
+use assay_ledger::Outage;
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+
+use super::scope::Scope;
+use crate::diagnostic::Problem;
+use crate::runner::World;
+use crate::source::Span;
+use crate::yaml::Node;
+
+const ALL: &[(&str, Reader)] = &[
+    ("accountHbar", read::<balance::AccountHbar>),
+    ("tokenBalance", read::<balance::TokenBalance>),
+    ("topicMessage", read::<topic::TopicMessage>),
+];
+
+#[async_trait]
+pub trait Assertion: Debug + Send + Sync {
+    /// What must be so, as a sentence: "bob holds at least 4 HBAR".
+    fn describe(&self) -> String;
+
+    /// Checks what the fields' types cannot, when the plan is read.
+    fn check(&self, span: Span, scope: &Scope) -> Result<(), Problem>;
+
+    async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage>;
+}
+
+/// What the ledger holds, and whether that is what the plan asserts.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub holds: bool,
+    /// As a sentence: "bob holds 3 HBAR".
+    pub found: String,
+    /// The number that was compared, in the plan's units.
+    pub actual: Option<String>,
+}
+
+impl Finding {
+    fn missing(entity: impl std::fmt::Display) -> Self {
+        Self { holds: false, found: format!("{entity} does not exist"), actual: None }
+    }
+}
+
+/// An assertion at its place in a plan.
+#[derive(Debug)]
+pub struct Check {
+    pub kind: &'static str,
+    pub span: Span,
+    pub assertion: Box<dyn Assertion>,
+}
+
+type Reader = fn(&Node, &Scope) -> Result<Box<dyn Assertion>, Problem>;
+
+fn read<T: Assertion + DeserializeOwned + 'static>(
+    node: &Node,
+    scope: &Scope,
+) -> Result<Box<dyn Assertion>, Problem> {
+    Ok(Box::new(scope.read::<T>(node)?))
+}
+
+pub(super) fn read_list(node: &Node, scope: &Scope) -> Result<Vec<Check>, Problem> {
+    node.items()?.iter().map(|item| read_one(item, scope)).collect()
+}
+
+fn read_one(item: &Node, scope: &Scope) -> Result<Check, Problem> {
+    let names = || ALL.iter().map(|(name, _)| *name);
+    let entry = match item.entries()? {
+        [entry] => entry,
+        [] => {
+            return Err(Problem::new("this assertion is empty").at(item.span).suggest("", names()));
+        }
+        [first, second, ..] => {
+            return Err(Problem::new(format!("`{}` is beside `{}` in one assertion", second.key, first.key))
+                .at(second.key_span)
+                .help("start another assertion with its own `- `, and indent a field further than its assertion"));
+        }
+    };
+    let &(kind, read) =
+        ALL.iter().find(|(name, _)| **name == *entry.key).ok_or_else(|| entry.unknown(names()))?;
+    let span = Span { length: u32::MAX, ..entry.key_span };
+    let assertion = read(&entry.value, scope)?;
+    assertion.check(span, scope)?;
+    Ok(Check { kind, span, assertion })
+}

@@ -1,0 +1,185 @@
+//! Fields that name something: by a name from the plan, or by its id on the ledger.
+
+use std::fmt::{self, Debug, Display};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use assay_ledger::{Address, ContractId, IdError, Locator, TokenId, TopicId};
+use serde::de::Visitor;
+use serde::{Deserialize, Deserializer};
+
+use super::values::scalar;
+
+/// An actor's name or a step's id. They share one namespace.
+pub type Name = Arc<str>;
+
+pub const OPERATOR: &str = "operator";
+
+/// What a name stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// An actor, or the operator.
+    Actor,
+    Token,
+    Topic,
+    Contract,
+    /// A step that creates nothing.
+    Step,
+    /// A step that would create something, but is expected to fail.
+    Refused,
+}
+
+impl Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Actor => "an actor",
+            Self::Token => "a token",
+            Self::Topic => "a topic",
+            Self::Contract => "a contract",
+            Self::Step => "a step that creates nothing",
+            Self::Refused => "a step that is expected to fail",
+        })
+    }
+}
+
+/// What a field can name. Reading the field marks it with `TAG`, and the loader checks every mark.
+pub trait Referent: Sized + Clone + Debug + Display {
+    const TAG: &'static str;
+
+    fn parse(text: &str) -> Result<Self, IdError>;
+}
+
+pub(super) const ACTOR_TAG: &str = "$actor";
+
+/// The kinds of name that fit a field with this tag.
+pub(super) fn kinds_for(tag: &str) -> &'static [Kind] {
+    match tag {
+        Locator::TAG => &[Kind::Actor, Kind::Contract],
+        TokenId::TAG => &[Kind::Token],
+        TopicId::TAG => &[Kind::Topic],
+        ContractId::TAG => &[Kind::Contract],
+        _ => &[Kind::Actor],
+    }
+}
+
+impl Referent for Locator {
+    const TAG: &'static str = "$account";
+
+    fn parse(text: &str) -> Result<Self, IdError> {
+        match text.starts_with("0x") {
+            true => text.parse::<Address>().map(Self::from),
+            false => text.parse().map(Self::Id),
+        }
+    }
+}
+
+macro_rules! referent_by_id {
+    ($($id:ident: $tag:literal),*) => {$(
+        impl Referent for $id {
+            const TAG: &'static str = $tag;
+
+            fn parse(text: &str) -> Result<Self, IdError> {
+                text.parse()
+            }
+        }
+    )*};
+}
+referent_by_id!(TokenId: "$token", TopicId: "$topic", ContractId: "$contract");
+
+/// Whether text is meant as an id or an address, well formed or not.
+pub(super) fn is_literal(text: &str) -> bool {
+    text.starts_with("0x") || (text.starts_with(|c: char| c.is_ascii_digit()) && text.contains('.'))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Ref<T> {
+    Named(Name),
+    Literal(T),
+}
+
+pub type AccountRef = Ref<Locator>;
+
+impl<T: Referent> Ref<T> {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        match is_literal(text) {
+            true => T::parse(text)
+                .map(Self::Literal)
+                .map_err(|error| format!("`{text}` is not a valid id; {error}")),
+            false => Ok(Self::Named(text.into())),
+        }
+    }
+}
+
+impl<T> Ref<T> {
+    pub fn name(&self) -> Option<&Name> {
+        match self {
+            Self::Named(name) => Some(name),
+            Self::Literal(_) => None,
+        }
+    }
+}
+
+impl<'de, T: Referent> Deserialize<'de> for Ref<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_newtype_struct(T::TAG, Marked(Self::parse, PhantomData))
+    }
+}
+
+impl<T: Display> Display for Ref<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(name) => f.write_str(name),
+            Self::Literal(id) => id.fmt(f),
+        }
+    }
+}
+
+/// Someone whose key the run holds: an actor, or the operator.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ActorRef(pub Name);
+
+impl ActorRef {
+    pub fn operator() -> Self {
+        Self(OPERATOR.into())
+    }
+
+    pub fn is_operator(&self) -> bool {
+        &*self.0 == OPERATOR
+    }
+
+    pub fn account(&self) -> AccountRef {
+        Ref::Named(self.0.clone())
+    }
+}
+
+impl<'de> Deserialize<'de> for ActorRef {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |text: &str| match is_literal(text) {
+            true => {
+                Err(format!("assay has no key for {text}; write an actor's name, or `operator`"))
+            }
+            false => Ok(Self(text.into())),
+        };
+        deserializer.deserialize_newtype_struct(ACTOR_TAG, Marked(parse, PhantomData))
+    }
+}
+
+impl Display for ActorRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+struct Marked<F, T>(F, PhantomData<T>);
+
+impl<'de, T, F: FnOnce(&str) -> Result<T, String>> Visitor<'de> for Marked<F, T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a name or an id")
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        scalar(deserializer, self.0)
+    }
+}

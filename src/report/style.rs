@@ -1,0 +1,94 @@
+//! How every command writes to the terminal.
+//!
+//! A closed pipe is no reason to stop: a run must still reach its sweep.
+
+use std::fmt::{self, Display};
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use assay_ledger::Sweep;
+
+use crate::diagnostic::{Diagnostic, count, printable};
+
+pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const BOLD: Style = Style::new().bold();
+
+#[derive(Clone, Copy, Debug)]
+pub enum Mark {
+    Good,
+    Bad,
+    Unknown,
+    Note,
+}
+
+impl Mark {
+    pub(super) fn style(self) -> Style {
+        match self {
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Bad => AnsiColor::Red.on_default(),
+            Self::Unknown | Self::Note => AnsiColor::Yellow.on_default(),
+        }
+    }
+}
+
+impl Display for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let symbol = match self {
+            Self::Good => '✓',
+            Self::Bad => '✗',
+            Self::Unknown => '?',
+            Self::Note => '!',
+        };
+        write!(f, "{0}{symbol}{0:#}", self.style())
+    }
+}
+
+/// A line on standard output. Styles are dropped unless that is a terminal.
+pub fn say(line: impl Display) {
+    _ = anstream::stdout().write_all(format!("{line}\n").as_bytes());
+}
+
+pub fn say_json(value: &impl serde::Serialize) {
+    let line = serde_json::to_string(value).expect("reports have text keys") + "\n";
+    _ = std::io::stdout().write_all(line.as_bytes());
+}
+
+pub fn complain(diagnostic: &Diagnostic) {
+    _ = writeln!(anstream::stderr(), "{}", diagnostic.render("error"));
+}
+
+/// What a sweep could not bring back, a line each.
+pub fn sweep_warnings(sweep: &Sweep) -> Vec<String> {
+    let mut lines = Vec::new();
+    for account in &sweep.accounts {
+        let id = account.account_id;
+        lines.extend(
+            account
+                .problem
+                .iter()
+                .map(|problem| format!("{id} may still hold funds: {}", printable(problem))),
+        );
+        let tokens = account.tokens_left.iter();
+        lines.extend(tokens.map(|it| {
+            format!(
+                "{id} still holds {} of token {}: {}",
+                it.amount,
+                it.token_id,
+                printable(&it.reason)
+            )
+        }));
+    }
+    if sweep.unsettled > 0 {
+        lines.push(format!(
+            "{} may have been created and funded, unanswered",
+            count(sweep.unsettled, "more account")
+        ));
+    }
+    if !sweep.is_complete() {
+        lines.push(format!(
+            "to try again, run `assay sweep --run {}` with the same network flags",
+            sweep.run_id
+        ));
+    }
+    lines
+}

@@ -1,0 +1,211 @@
+//! The report for people: a line for each actor, step and assertion, and a spinner on a terminal.
+
+use std::fmt::{Display, Write};
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use assay_ledger::{Fees, Hbar, NetworkInfo, Status, Sweep};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::style::{BOLD, DIM, Mark, complain, say, sweep_warnings};
+use crate::diagnostic::{count, mask_keys, printable};
+use crate::plan::Step;
+use crate::runner::{Estimate, Event, Halt, Reporter, StepReport, Verdict};
+
+const TICK: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Terminal {
+    spinner: Option<ProgressBar>,
+    plans: usize,
+    current: Tally,
+}
+
+#[derive(Default)]
+struct Tally {
+    network: Option<NetworkInfo>,
+    steps: usize,
+    checks: usize,
+    failed_checks: usize,
+    /// The fees and what came back, which close the report.
+    accounts: Option<String>,
+}
+
+impl Reporter for Terminal {
+    fn on_event(&mut self, event: Event<'_>) {
+        match event {
+            Event::Started { path, plan, network } => {
+                self.current = Tally { network: network.cloned(), ..Tally::default() };
+                self.plans += 1;
+                let gap = if self.plans > 1 { "\n" } else { "" };
+                let path = printable(&mask_keys(&path.to_string_lossy())).into_owned();
+                let Some(plan) = plan else {
+                    return say(format_args!("{gap}{BOLD}{path}{BOLD:#}"));
+                };
+                say(format_args!(
+                    "{gap}{BOLD}{}{BOLD:#} {DIM}({path}){DIM:#}",
+                    printable(&plan.name)
+                ));
+                self.spinner = (std::io::stdout().is_terminal() && std::io::stderr().is_terminal())
+                    .then(spinner);
+            }
+            Event::Waiting(activity) => {
+                self.spinner.iter().for_each(|spinner| {
+                    spinner.set_message(printable(&activity.words()).into_owned())
+                });
+            }
+            Event::Estimated { estimate, dry_run } => self.estimate(estimate, dry_run),
+            Event::ActorReady { name, actor, balance } => {
+                let link = self.link("account", actor.id);
+                self.line(format_args!(
+                    "  {DIM}+{DIM:#} {name} is {} with {balance} HBAR{link}",
+                    actor.id
+                ));
+            }
+            Event::StepFinished { step, report } => self.step(step, report),
+            Event::Checked { check, finding } => {
+                let mark = finding.map_or(Mark::Unknown, |finding| {
+                    if finding.holds { Mark::Good } else { Mark::Bad }
+                });
+                self.current.checks += 1;
+                self.current.failed_checks += usize::from(matches!(mark, Mark::Bad));
+                self.line(format_args!("  {mark} {}", printable(&check.assertion.describe())));
+            }
+            Event::Trouble { verdict: Verdict::Invalid, diagnostic } => {
+                self.paused(|| complain(diagnostic))
+            }
+            Event::Trouble { verdict, diagnostic } => {
+                self.line(format_args!("\n{}\n", diagnostic.render(verdict.word())))
+            }
+            Event::Settled { fees, sweep, kept } => self.settled(fees, sweep, kept),
+            Event::Finished { verdict, duration } => self.finished(verdict, duration),
+        }
+    }
+}
+
+impl Terminal {
+    fn estimate(&self, estimate: &Estimate, dry_run: bool) {
+        let Estimate { total_hbar, funding_hbar, fees_hbar, priced_steps, .. } = estimate;
+        let priced = match priced_steps {
+            0 => String::new(),
+            _ => format!("; {} priced from the fee table", count(*priced_steps, "step")),
+        };
+        self.line(format_args!(
+            "  estimate: up to {total_hbar} HBAR from the operator ({funding_hbar} to fund the actors, about {fees_hbar} in fees{priced})"
+        ));
+        estimate.warnings.iter().for_each(|warning| self.note(printable(warning)));
+        let fees = dry_run.then(|| format!("about {fees_hbar} HBAR in fees"));
+        for loss in fees.iter().chain(&estimate.unrecoverable) {
+            self.note(format_args!("cannot be recovered: {}", printable(loss)));
+        }
+    }
+
+    fn step(&mut self, step: &Step, report: &StepReport) {
+        let mut line = match &report.result {
+            _ if report.after_end => format!("  {DIM}-{DIM:#} "),
+            Ok(_) => format!("  {} ", Mark::Good),
+            Err(Halt::Failed(_)) => format!("  {} ", Mark::Bad),
+            Err(Halt::Outage(_)) => format!("  {} ", Mark::Unknown),
+        };
+        line += &printable(&step.describe());
+        if let Ok(Some(entity)) = report.result {
+            _ = write!(line, ": {entity}");
+        }
+        if let Some(status) =
+            report.outcome.as_ref().map(|it| it.status).filter(|it| *it != Status::Success)
+        {
+            _ = write!(
+                line,
+                ": {}{}",
+                status.as_str_name(),
+                if status == step.expect { ", as expected" } else { "" }
+            );
+        }
+        if report.after_end {
+            line += " (already sent when the plan ended)";
+        }
+        if let Some(outcome) = report.outcome.as_ref().filter(|outcome| outcome.receipt.is_some()) {
+            line += &self.link("transaction", outcome.transaction);
+        }
+        self.current.steps += usize::from(!report.after_end);
+        self.line(line);
+        if let Some(status) = report.rehearsed {
+            self.note(format_args!(
+                "this differs from the rehearsal, in which it got {}",
+                status.as_str_name()
+            ));
+        }
+    }
+
+    fn settled(&mut self, fees: Fees, sweep: Option<&Sweep>, kept: bool) {
+        let about = if fees.at_list_price > Hbar::ZERO { "about " } else { "" };
+        let mut accounts = format!("fees paid: {about}{} HBAR", fees.total);
+        if let Some(sweep) = sweep {
+            sweep_warnings(sweep).iter().for_each(|warning| self.note(warning));
+            _ = write!(accounts, "; returned to the operator: {} HBAR", sweep.returned());
+        }
+        if kept {
+            accounts += "; the actors keep their funds until `assay sweep`";
+        }
+        self.current.accounts = Some(accounts);
+    }
+
+    fn finished(&mut self, verdict: Verdict, duration: Duration) {
+        self.spinner.take().iter().for_each(ProgressBar::finish_and_clear);
+        let Tally { network, steps, checks, failed_checks, accounts } = &self.current;
+        let mark = match verdict {
+            Verdict::Passed => Mark::Good,
+            Verdict::Failed | Verdict::Invalid => Mark::Bad,
+            Verdict::DryRun | Verdict::Inconclusive | Verdict::Interrupted => Mark::Unknown,
+        };
+        let style = mark.style().bold();
+        let place =
+            network.as_ref().map(|network| format!(" on {}", network.name)).unwrap_or_default();
+        let headline = format!("{style}{}{style:#}{place}", verdict.word());
+        let Some(accounts) = accounts else {
+            return say(format_args!("{headline}: nothing was sent"));
+        };
+
+        let failed =
+            if *failed_checks > 0 { format!(" ({failed_checks} false)") } else { String::new() };
+        let time = match duration.as_millis() {
+            millis @ ..1000 => format!("{} ms", millis.max(1)),
+            _ => format!("{:.1} s", duration.as_secs_f64()),
+        };
+        say(format_args!(
+            "{headline}: {}, {}{failed}, {time}",
+            count(*steps, "step"),
+            count(*checks, "assertion")
+        ));
+        say(format_args!("{DIM}{accounts}{DIM:#}"));
+    }
+
+    /// Its page on HashScan, if the network is public.
+    fn link(&self, kind: &str, id: impl Display) -> String {
+        let explorer = self.current.network.as_ref().and_then(|network| network.explorer);
+        explorer.map(|base| format!("  {DIM}{base}/{kind}/{id}{DIM:#}")).unwrap_or_default()
+    }
+
+    fn note(&self, text: impl Display) {
+        self.line(format_args!("  {} {text}", Mark::Note));
+    }
+
+    fn line(&self, line: impl Display) {
+        self.paused(|| say(line));
+    }
+
+    fn paused(&self, print: impl FnOnce()) {
+        match &self.spinner {
+            Some(spinner) => spinner.suspend(print),
+            None => print(),
+        }
+    }
+}
+
+fn spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("  {spinner} {elapsed:.dim} {wide_msg:.dim}")
+        .expect("the template is valid");
+    let spinner = ProgressBar::new_spinner().with_style(style);
+    spinner.enable_steady_tick(TICK);
+    spinner
+}

@@ -1,0 +1,175 @@
+//! What the runner tells its reporters.
+
+use std::path::Path;
+use std::time::Duration;
+
+use assay_ledger::{Actor, FaultKind, Fees, Hbar, NetworkInfo, Outage, Outcome, Status, Sweep};
+use serde::Serialize;
+
+use super::{Entity, Estimate};
+use crate::diagnostic::{Diagnostic, Problem};
+use crate::plan::assertions::Finding;
+use crate::plan::{Check, Plan, Step};
+
+/// In rising order of which decides the exit code of several plans.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Passed,
+    /// The plan was priced, and not run.
+    #[serde(rename = "dry-run")]
+    DryRun,
+    /// Infrastructure failed, so nothing is known about the plan.
+    Inconclusive,
+    /// The ledger contradicted the plan.
+    Failed,
+    /// A bad plan, flag or credential, or mainnet. Nothing was spent.
+    Invalid,
+    Interrupted,
+}
+
+impl Verdict {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Passed | Self::DryRun => 0,
+            Self::Failed => 1,
+            Self::Invalid => 2,
+            Self::Inconclusive => 3,
+            Self::Interrupted => 130,
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::DryRun => "dry run",
+            Self::Failed => "failed",
+            Self::Invalid => "invalid",
+            Self::Inconclusive => "inconclusive",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl From<FaultKind> for Verdict {
+    fn from(kind: FaultKind) -> Self {
+        match kind {
+            FaultKind::Invalid => Self::Invalid,
+            FaultKind::Infrastructure => Self::Inconclusive,
+        }
+    }
+}
+
+/// Why a plan goes no further.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    Failed(Problem),
+    Outage(Outage),
+}
+
+impl From<Outage> for Halt {
+    fn from(outage: Outage) -> Self {
+        Self::Outage(outage)
+    }
+}
+
+impl Halt {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Failed(_) => Verdict::Failed,
+            Self::Outage(_) => Verdict::Inconclusive,
+        }
+    }
+
+    pub fn problem(&self) -> Problem {
+        match self {
+            Self::Failed(problem) => problem.clone(),
+            Self::Outage(outage) => outage.into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct StepReport {
+    /// `None` if the ledger never answered.
+    pub outcome: Option<Outcome>,
+    /// What it created, or why the plan ends with it.
+    pub result: Result<Option<Entity>, Halt>,
+    pub duration: Duration,
+    /// The status that it had in rehearsal, if that is not the one that it has now.
+    pub rehearsed: Option<Status>,
+    /// It comes after the step that ended the plan, but had already been sent. It decides nothing.
+    pub after_end: bool,
+}
+
+/// A plan's events start with `Started` and end with `Finished`.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// `plan` and `network` are `None` if the file did not load, or the network was refused.
+    Started {
+        path: &'a Path,
+        plan: Option<&'a Plan>,
+        network: Option<&'a NetworkInfo>,
+    },
+    /// The run is now waiting for this, in words.
+    Waiting(&'a dyn Activity),
+    Estimated {
+        estimate: &'a Estimate,
+        dry_run: bool,
+    },
+    ActorReady {
+        name: &'a str,
+        actor: &'a Actor,
+        balance: Hbar,
+    },
+    StepFinished {
+        step: &'a Step,
+        report: &'a StepReport,
+    },
+    Checked {
+        check: &'a Check,
+        finding: Result<&'a Finding, &'a Outage>,
+    },
+    /// A reason why the plan does not pass, with its place.
+    Trouble {
+        verdict: Verdict,
+        diagnostic: &'a Diagnostic,
+    },
+    /// `sweep` is `None` if the actors were kept, or if their funds were never real.
+    Settled {
+        fees: Fees,
+        sweep: Option<&'a Sweep>,
+        kept: bool,
+    },
+    Finished {
+        verdict: Verdict,
+        duration: Duration,
+    },
+}
+
+/// Something that takes time. It is put into words only if a reporter shows progress.
+pub trait Activity: std::fmt::Debug {
+    fn words(&self) -> String;
+}
+
+impl Activity for &str {
+    fn words(&self) -> String {
+        (*self).to_owned()
+    }
+}
+
+impl Activity for Step {
+    fn words(&self) -> String {
+        self.describe()
+    }
+}
+
+impl Activity for Check {
+    fn words(&self) -> String {
+        format!("checking that {}", self.assertion.describe())
+    }
+}
+
+pub trait Reporter {
+    fn on_event(&mut self, event: Event<'_>);
+}

@@ -1,0 +1,253 @@
+//! Reads serde types from the tree. The type, not the look of the text, decides what a value is.
+
+use std::cell::RefCell;
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use serde::de::value::SeqDeserializer;
+use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::{Entry, Node, Value};
+use crate::diagnostic::Problem;
+use crate::source::Span;
+
+const SPANNED: &str = "$spanned";
+
+/// A scalar that was read as a newtype whose name starts with `$`. This is how a plan learns of
+/// every name that a step uses, without each kind of step having to list them.
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub tag: &'static str,
+    pub text: Rc<str>,
+    pub span: Span,
+}
+
+impl Node {
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        self.read_marking(&mut Vec::new())
+    }
+
+    pub fn read_marking<T: DeserializeOwned>(&self, marks: &mut Vec<Mark>) -> Result<T, Problem> {
+        Reader { node: self, marks: &RefCell::new(marks) }.seed(PhantomData)
+    }
+}
+
+impl Entry {
+    /// The key, as a value that can be read like any other.
+    pub fn key_node(&self) -> Node {
+        Node { span: self.key_span, value: Value::Scalar { text: self.key.clone(), plain: true } }
+    }
+}
+
+/// A value, and where it was written.
+#[derive(Clone, Debug)]
+pub struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Parts<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Parts<T> {
+            type Value = Spanned<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a value from a plan")
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(
+                self,
+                mut parts: A,
+            ) -> Result<Spanned<T>, A::Error> {
+                let ((line, column, length), value) =
+                    parts.next_entry()?.ok_or(de::Error::missing_field("span"))?;
+                Ok(Spanned { value, span: Span { line, column, length } })
+            }
+        }
+
+        deserializer.deserialize_newtype_struct(SPANNED, Parts(PhantomData))
+    }
+}
+
+impl de::Error for Problem {
+    fn custom<T: Display>(message: T) -> Self {
+        // serde carries only text, so a remedy rides after a semicolon.
+        let text = message.to_string();
+        match text.rsplit_once("; ") {
+            Some((cause, help)) => Self::new(cause).help(help),
+            None => Self::new(text),
+        }
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::new(format!("`{field}` is missing")).help(format!("add `{field}:` here"))
+    }
+
+    fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
+        Self::new(format!("`{variant}` is not a choice here"))
+            .suggest(variant, expected.iter().copied())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reader<'a, 'm> {
+    node: &'a Node,
+    marks: &'a RefCell<&'m mut Vec<Mark>>,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn of(self, node: &'a Node) -> Self {
+        Self { node, ..self }
+    }
+
+    fn seed<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Problem> {
+        seed.deserialize(self).map_err(|problem| problem.at(self.node.span))
+    }
+}
+
+impl<'de> Deserializer<'de> for Reader<'_, '_> {
+    type Error = Problem;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.node.value {
+            Value::List(_) => self.deserialize_seq(visitor),
+            Value::Map(_) => self.deserialize_map(visitor),
+            _ => self.deserialize_str(visitor),
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_str(self.node.text()?)
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        let text = self.node.text()?;
+        let not_boolean =
+            |_| Problem::new(format!("`{text}` is not a boolean")).help("write true or false");
+        visitor.visit_bool(text.to_lowercase().parse().map_err(not_boolean)?)
+    }
+
+    /// A key that is there has a value: leaving it blank is an error, not a way to leave it out.
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        if name == SPANNED {
+            return visitor.visit_map(SpanAndValue(self));
+        }
+        if let (true, Value::Scalar { text, .. }) = (name.starts_with('$'), &self.node.value) {
+            self.marks.borrow_mut().push(Mark {
+                tag: name,
+                text: text.clone(),
+                span: self.node.span,
+            });
+        }
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_seq(Items { reader: self, rest: self.node.items()?.iter() })
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_map(Entries { reader: self, rest: self.node.entries()? })
+    }
+
+    /// Every struct refuses keys that it does not know, whether or not it asks to.
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        match self.node.entries()?.iter().find(|entry| !fields.contains(&&*entry.key)) {
+            Some(entry) => Err(entry.unknown(fields.iter().copied())),
+            None => self.deserialize_map(visitor),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        visitor.visit_enum(self.node.text()?.into_deserializer())
+    }
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char bytes byte_buf unit unit_struct tuple
+        tuple_struct identifier ignored_any
+    }
+}
+
+struct Items<'a, 'm> {
+    reader: Reader<'a, 'm>,
+    rest: std::slice::Iter<'a, Node>,
+}
+
+impl<'de> de::SeqAccess<'de> for Items<'_, '_> {
+    type Error = Problem;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        self.rest.next().map(|item| self.reader.of(item).seed(seed)).transpose()
+    }
+}
+
+struct Entries<'a, 'm> {
+    reader: Reader<'a, 'm>,
+    rest: &'a [Entry],
+}
+
+impl<'de> de::MapAccess<'de> for Entries<'_, '_> {
+    type Error = Problem;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        let read =
+            |entry: &Entry| Reader { node: &entry.key_node(), marks: self.reader.marks }.seed(seed);
+        self.rest.first().map(read).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
+        let entry = self.rest.split_off_first().expect("serde asks for a value only after its key");
+        self.reader.of(&entry.value).seed(seed)
+    }
+}
+
+/// Presents a node as a map of one entry: its span is the key, and the node is the value.
+struct SpanAndValue<'a, 'm>(Reader<'a, 'm>);
+
+impl<'de> de::MapAccess<'de> for SpanAndValue<'_, '_> {
+    type Error = Problem;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        let Span { line, column, length } = self.0.node.span;
+        seed.deserialize(SeqDeserializer::new([line, column, length].into_iter())).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
+        self.0.seed(seed)
+    }
+}
