@@ -136,15 +136,11 @@ impl<'a> Order<'a> {
 
     fn send(&mut self, from: Holding, to: Holding, amount: i128, arrival: Arrival, succeeds: bool) {
         if from.1.is_some() {
-            self.share(Resource::Relation(from.clone()));
-            if succeeds && arrival != Arrival::Claimed && self.known.associated.contains(&to) {
-                self.share(Resource::Relation(to.clone()));
-            } else {
+            self.need_association(&from, false);
+            match arrival {
+                Arrival::Claimed => self.associate(&to, succeeds),
                 // A transfer to oneself nets to nothing, and so proves no association.
-                self.associate(&to, succeeds && arrival != Arrival::Offered && from != to);
-                if arrival != Arrival::Claimed && self.actors[&*to.0].max_auto_associations > 0 {
-                    self.own(Resource::Slots(to.0.clone()));
-                }
+                _ => self.need_association(&to, succeeds && arrival == Arrival::Now && from != to),
             }
         }
         if !succeeds {
@@ -160,6 +156,17 @@ impl<'a> Order<'a> {
         self.balance(from).floor -= amount;
         self.share(Resource::Balance(to.clone()));
         self.balance(to).incoming += if arrival == Arrival::Now { amount } else { 0 };
+    }
+
+    /// Either party to a transfer may be associated on the way, in an automatic slot.
+    fn need_association(&mut self, holding: &Holding, is_certain: bool) {
+        if self.known.associated.contains(holding) {
+            return self.share(Resource::Relation(holding.clone()));
+        }
+        self.associate(holding, is_certain);
+        if self.actors[&*holding.0].max_auto_associations > 0 {
+            self.own(Resource::Slots(holding.0.clone()));
+        }
     }
 
     fn associate(&mut self, holding: &Holding, is_certain: bool) {

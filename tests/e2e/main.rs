@@ -1,1 +1,22 @@
+//! Behaviour, through the real binary and real clients. Everything here stays on loopback.
+//!
+//! `conformance` needs outside tools and data, and `live` needs an account, so both are ignored
+//! unless asked for.
 
+mod conformance;
+mod cost;
+mod docs;
+mod doctor;
+mod faults;
+mod hapi;
+mod live;
+mod loading;
+mod mainnet;
+mod mirror_api;
+mod plans;
+mod properties;
+mod recipes;
+mod secrets;
+mod support;
+mod sweep;
+mod verdicts;

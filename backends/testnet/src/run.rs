@@ -77,7 +77,8 @@ impl TestnetLedger {
     ) -> Result<Outcome, Outage> {
         let share = Quote::for_account(&submission, self.session().rate, self.operator().id);
         let list_price = self.shared.signer.list_price(&submission);
-        let grant = self.grant(share, self.shared.signer.fee_cap(list_price)).await?;
+        let fee_cap = self.shared.signer.fee_cap(list_price);
+        let grant = self.grant(share, fee_cap).await?;
         let shared = self.shared.clone();
         let task = self.sending.spawn(async move {
             let result = deliver(&shared.signer, &submission, grant.fee_cap, &shared.stop).await;
@@ -85,7 +86,12 @@ impl TestnetLedger {
             locked(&shared.journal).record(Sent { submission, owners, list_price, grant }, &result);
             result
         });
-        task.await.unwrap_or_else(|error| Err(Outage::Node(error.to_string())))
+        match task.await.unwrap_or_else(|error| Err(Outage::Node(error.to_string()))) {
+            Err(Outage::FeeTooHigh) if grant.fee_cap < fee_cap => {
+                Err(Outage::OverBudget(self.journal().budget.most))
+            }
+            result => result,
+        }
     }
 
     /// Near the cap, it first waits to learn what the earlier transactions really cost.

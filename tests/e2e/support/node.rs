@@ -1,0 +1,134 @@
+//! A network to test against: `assay node` itself, or its listeners inside the test, where the
+//! chain can be looked at.
+
+use std::io::{BufRead, BufReader};
+use std::process::Child;
+use std::time::Duration;
+
+use assay_chain::state::ALL;
+use assay_chain::{Chain, FEE_COLLECTOR, NODE, Record, genesis};
+use assay_ledger::{AccountId, Hbar, RunMemo, Timestamp};
+use assay_node::{Config, Node};
+use serde_json::Value;
+
+use super::command::operator;
+use super::{Assay, RUNTIME};
+
+pub fn flags(node: impl std::fmt::Display, mirror: impl std::fmt::Display) -> String {
+    format!("--network custom --node {node} --mirror {mirror}")
+}
+
+/// The status, the `Cache-Control` header and the body.
+pub fn get(url: &str) -> (u16, Option<String>, Value) {
+    RUNTIME.block_on(async {
+        let response =
+            reqwest::Client::builder().no_proxy().build().unwrap().get(url).send().await.unwrap();
+        let control =
+            response.headers().get("cache-control").map(|it| it.to_str().unwrap().to_owned());
+        (response.status().as_u16(), control, response.json().await.unwrap())
+    })
+}
+
+pub struct NodeProcess {
+    child: Child,
+    pub grpc: String,
+    pub mirror: String,
+    pub banner: String,
+}
+
+impl NodeProcess {
+    pub fn start(arguments: &str) -> Self {
+        let mut child =
+            Assay::new("node --grpc-port 0 --mirror-port 0").args(arguments).start().child;
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let banner = lines.take_while(|line| line != "Ready").collect::<Vec<_>>().join("\n");
+        let after = |label: &str| {
+            banner.split_once(label).unwrap().1.split_whitespace().next().unwrap().to_owned()
+        };
+        Self { child, grpc: after("HAPI gRPC"), mirror: after("Mirror REST"), banner }
+    }
+
+    pub fn flags(&self) -> String {
+        flags(&self.grpc, &self.mirror)
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> Value {
+        let (status, _, body) = get(&format!("{}/api/v1{path}", self.mirror));
+        assert_eq!(status, 200, "{path}: {body}");
+        body
+    }
+}
+
+impl Drop for NodeProcess {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+pub struct TestNode(pub Node);
+
+impl TestNode {
+    pub fn start() -> Self {
+        Self::with(&Config::default())
+    }
+
+    pub fn delayed(consensus_ms: u64, mirror_ms: u64) -> Self {
+        let (consensus_delay, mirror_lag) =
+            (Duration::from_millis(consensus_ms), Duration::from_millis(mirror_ms));
+        Self::with(&Config { consensus_delay, mirror_lag, ..Config::default() })
+    }
+
+    pub fn with(config: &Config) -> Self {
+        Self(RUNTIME.block_on(Node::start(config)).unwrap())
+    }
+
+    pub fn mirror(&self) -> String {
+        format!("http://{}", self.0.mirror)
+    }
+
+    pub fn flags(&self) -> String {
+        flags(self.0.grpc, self.mirror())
+    }
+
+    pub fn chain(&self) -> Chain {
+        self.0.snapshot()
+    }
+
+    pub fn records(&self) -> Vec<Record> {
+        self.chain().history().between(Timestamp(0)..=Timestamp(u64::MAX)).cloned().collect()
+    }
+
+    pub fn runs(&self) -> Vec<RunMemo> {
+        let mut runs: Vec<_> =
+            self.records().iter().filter_map(|record| RunMemo::parse(&record.memo)).collect();
+        runs.dedup();
+        runs
+    }
+
+    pub fn balance(&self, account: AccountId) -> Hbar {
+        self.chain().state().balance(account)
+    }
+
+    /// What the network and its node have been paid.
+    pub fn fees(&self) -> Hbar {
+        let chain = self.chain();
+        chain.state().balance(FEE_COLLECTOR) + chain.state().balance(NODE)
+    }
+
+    /// The HBAR in accounts and contracts that were created since genesis.
+    pub fn held_by_actors(&self) -> Hbar {
+        self.chain().state().accounts(1032..=*ALL.end()).map(|(_, account)| account.balance).sum()
+    }
+
+    #[track_caller]
+    pub fn assert_down_by_fees_alone(&self, context: &str) {
+        assert_eq!(self.held_by_actors(), Hbar::ZERO, "{context}");
+        assert_eq!(
+            genesis::DEVELOPMENT_BALANCE - self.balance(operator().id),
+            self.fees(),
+            "{context}"
+        );
+    }
+}
