@@ -44,7 +44,7 @@ fn a_key_of_either_curve_works_as_der_or_hex_or_0x_hex() {
             [key.unwrap().to_string_der(), raw.to_owned(), format!(" 0x{}\n", raw.to_uppercase())]
         {
             let with_key = |assay: Assay| {
-                assay.args(&node.flags()).as_operator(account).env("HEDERA_OPERATOR_KEY", &form)
+                assay.args(&node.flags()).with_operator(account).env("HEDERA_OPERATOR_KEY", &form)
             };
             with_key(Assay::new("doctor")).run().exits(0).says(&format!(
                 "{} key of {}",
@@ -65,7 +65,7 @@ fn the_environment_beats_dotenv_which_may_hold_other_tools_lines() {
     let doctor = || Assay::new("doctor").args(&node.flags()).file(".env", &dotenv);
     doctor().env("HEDERA_OPERATOR_KEY", "").run().exits(0).says("0.0.1002, from .env");
     doctor()
-        .as_operator(development_account(1003))
+        .with_operator(development_account(1003))
         .run()
         .exits(0)
         .says("0.0.1003, from the environment");
@@ -157,7 +157,7 @@ fn without_a_keyring_login_says_so_and_writes_no_file() {
         .says("set HEDERA_OPERATOR_ID and HEDERA_OPERATOR_KEY");
     operator("status").run().exits(2).says("no system keyring");
     operator("status")
-        .as_operator(development_account(1003))
+        .with_operator(development_account(1003))
         .run()
         .exits(0)
         .says("0.0.1003, from the environment");

@@ -54,8 +54,8 @@ fn precheck_refuses_in_the_consensus_nodes_order() {
         draft.data = body(transfer(payer.id, AccountId(1003), Hbar(1)), payer).data
     );
     assert!(node.records().is_empty(), "a refusal leaves no record");
-    then!(Success, ());
-    then!(DuplicateTransaction, ());
+    let mended = signed(&draft, &signers);
+    assert_eq!([node.send(&mended), node.send(&mended)], [Status::Success, Status::DuplicateTransaction]);
     assert_eq!(node.fees(), Hbar(83_333));
 }
 

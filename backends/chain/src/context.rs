@@ -67,7 +67,7 @@ impl<'a> Context<'a> {
         if fee > Hbar::ZERO {
             self.shift_hbar(from, -fee);
             self.shift_hbar(FEE_COLLECTOR, fee);
-            self.record.fee = self.record.fee + fee;
+            self.record.fee += fee;
         }
     }
 
@@ -92,7 +92,7 @@ impl<'a> Context<'a> {
     fn shift_hbar(&mut self, id: AccountId, amount: Hbar) {
         let now = self.now;
         let account = self.state.account_mut(id);
-        account.balance = account.balance + amount;
+        account.balance += amount;
         account.balance_changed = now;
         self.note(Asset::Hbar, id, amount.0);
     }

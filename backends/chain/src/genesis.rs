@@ -85,7 +85,7 @@ pub(crate) fn state(now: Timestamp, balance_of: impl Fn(AccountId) -> Hbar) -> S
             balance,
             ..Account::new(Some(Arc::new(key.to_proto())), now)
         });
-        unallocated = unallocated - balance;
+        unallocated -= balance;
     }
     state.account_mut(TREASURY.id).balance = unallocated;
     state

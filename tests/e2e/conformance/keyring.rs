@@ -69,7 +69,7 @@ fn the_operator_goes_into_the_keyring_and_out_again() {
     operator("login").stdin(&format!("0.0.1002\r\n0x{key}\r\n")).run().exits(0);
     operator("status").run().exits(0).says("0.0.1002, from the keyring");
     operator("status")
-        .as_operator(development_account(1003))
+        .with_operator(development_account(1003))
         .run()
         .exits(0)
         .says("0.0.1003, from the environment");

@@ -121,14 +121,14 @@ impl Assay {
         self
     }
 
-    pub fn as_operator(self, account: KnownAccount) -> Self {
+    pub fn with_operator(self, account: KnownAccount) -> Self {
         self.env("HEDERA_OPERATOR_ID", &account.id.to_string())
             .env("HEDERA_OPERATOR_KEY", account.private_key_hex())
     }
 
     /// On the custom network that these flags name, as the usual operator.
     pub fn on(self, flags: &str) -> Self {
-        self.args(flags).as_operator(operator())
+        self.args(flags).with_operator(operator())
     }
 
     pub fn start(mut self) -> Started {

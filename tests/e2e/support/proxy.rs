@@ -297,7 +297,7 @@ fn pass_on<T: Send + 'static>(
     match fault {
         Some(Fault::DropReply) => std::future::pending().boxed(),
         Some(Fault::ErrorAfter) => {
-            task.map(|_| Err(tonic::Status::internal("upstream reset"))).boxed()
+            task.then(async |_| Err(tonic::Status::internal("upstream reset"))).boxed()
         }
         _ => task.map(Result::unwrap).boxed(),
     }

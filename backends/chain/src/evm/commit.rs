@@ -24,13 +24,13 @@ pub(super) fn commit(cx: &mut Context, changes: EvmState) -> Result<(), Status> 
         let mut gain = Hbar(changed.info.balance.saturating_to()) - cx.state.balance(id);
         if id == cx.payer {
             // revm took the gas, but the dispatcher charges it, as a fee.
-            gain = gain + cx.gas_fee;
+            gain += cx.gas_fee;
         }
         if gain > Hbar::ZERO {
             check_receiver(cx, id)?;
         }
         cx.adjust_hbar(id, gain)?;
-        net = net + gain;
+        net += gain;
         if changed.is_created() || cx.state.contract(id).is_some() {
             store_contract(cx, id, changed);
         }
