@@ -37,6 +37,10 @@ impl Changes {
             .map(Self)
     }
 
+    pub fn tokens(&self) -> impl Iterator<Item = &Ref<TokenId>> {
+        self.0.iter().filter_map(|asset| asset.token.as_ref())
+    }
+
     /// The first way in which `movements` differ from these changes.
     pub async fn judge(
         &self,

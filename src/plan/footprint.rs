@@ -9,6 +9,8 @@ use super::refs::{AccountRef, Ref};
 pub enum Touch {
     /// Anything at all, so the step runs alone.
     Everything,
+    /// Runs a contract, which can do anything.
+    Code,
     /// Takes `amount` from one account. `token` is `None` for HBAR, whose amount is in tinybar.
     Send {
         from: AccountRef,

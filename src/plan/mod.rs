@@ -98,6 +98,7 @@ impl Plan {
         for (name, actor) in actor_names.iter().zip(&mut actors) {
             actor.owns_contracts = scope.deployers.contains(name);
         }
+        actors[0].owns_contracts |= scope.deployers.contains(refs::OPERATOR);
         let checks = match (node.entry("assert"), node.entry("assertions")) {
             (Some(first), Some(second)) => {
                 let problem =

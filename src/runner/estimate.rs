@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use assay_ledger::{Hbar, Ledger, Outage, Status};
+use assay_ledger::{AccountId, Hbar, Ledger, Locator, Outage, Status, Terms};
 use serde::Serialize;
 
 use super::World;
 use super::turn::{Mode, Turn};
-use crate::plan::footprint::Touch;
-use crate::plan::refs::{Kind, Name, OPERATOR, Ref};
+use crate::plan::footprint::{Arrival, Touch};
+use crate::plan::refs::{AccountRef, Kind, Name, OPERATOR, Ref};
 use crate::plan::{Plan, Step};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -26,6 +26,9 @@ pub struct Estimate {
     pub unrecoverable: Vec<String>,
     /// Steps that did not get the expected status in rehearsal, in words. They decide nothing.
     pub warnings: Vec<String>,
+    /// The step that takes most from the operator, if it takes more than the funding.
+    #[serde(skip)]
+    pub dearest_step: Option<Name>,
     #[serde(skip)]
     pub statuses: HashMap<Name, Status>,
 }
@@ -35,11 +38,12 @@ impl Estimate {
     pub async fn rehearse(
         plan: &Plan,
         stage: &dyn Ledger,
-        sweep_fee: Hbar,
+        terms: Option<Terms>,
     ) -> Result<Self, Outage> {
         let world = World::new(stage, &plan.actor_names, stage.provision(&plan.actors).await?);
         let contracts =
             plan.steps().filter(|step| step.operation.creates() == Some(Kind::Contract)).count();
+        let sweep_fee = terms.map_or(Hbar::ZERO, |terms| terms.sweep_fee);
         let fees_hbar =
             stage.fees().total + sweep_fee.times((plan.actors.len() + contracts) as i64);
         let funding_hbar = plan.funding();
@@ -50,20 +54,26 @@ impl Estimate {
             ..Self::default()
         };
 
-        // The cap holds back a transaction's quote until its cost is known, so there must be room for one.
-        let mut headroom = Hbar::ZERO;
+        // The cap holds back a step's highest fee until its true one is known, and any step may come last.
+        let (mut spent, mut headroom, mut largest) =
+            (estimate.total_hbar, Hbar::ZERO, funding_hbar);
         for step in plan.steps() {
             tokio::task::coop::consume_budget().await;
-            let (fee, most) = estimate.fee_of(step, &world).await;
+            let (fee, most_fee) = estimate.fee_of(step, &world).await;
             estimate.fees_hbar += fee;
-            estimate.total_hbar += sent_by(step, OPERATOR);
-            if step.payer.is_operator() {
-                estimate.total_hbar += fee;
-                headroom = headroom.max(most - fee);
+            let (fee, most_fee) = if step.payer.is_operator() {
+                (fee, most_fee.max(fee))
+            } else {
+                (Hbar::ZERO, Hbar::ZERO)
+            };
+            let (sent, received) = hbar_flow(step, OPERATOR);
+            estimate.total_hbar = estimate.total_hbar.max(spent + fee + sent);
+            headroom = headroom.max(most_fee - fee);
+            spent += if step.expect == Status::Success { fee + sent - received } else { fee };
+            if most_fee + sent > largest {
+                (largest, estimate.dearest_step) = (most_fee + sent, Some(step.id.clone()));
             }
-            estimate
-                .unrecoverable
-                .extend(step.footprint().iter().filter_map(|touch| given_away(step, touch)));
+            estimate.unrecoverable.extend(given_away(step, terms.map(|terms| terms.operator)));
         }
         estimate.total_hbar += headroom;
         Ok(estimate)
@@ -71,7 +81,7 @@ impl Estimate {
 
     /// The step's likely fee and its highest one, gas included.
     async fn fee_of(&mut self, step: &Step, world: &World<'_>) -> (Hbar, Hbar) {
-        let most = |turn: &Turn| (turn.quoted - sent_by(step, &step.payer.0)).max(Hbar::ZERO);
+        let most = |turn: &Turn| (turn.quoted - hbar_flow(step, &step.payer.0).0).max(Hbar::ZERO);
         if !step.reaches_outside {
             let (before, mut turn) =
                 (world.ledger.fees().total, Turn::new(step, world, Mode::Rehearse));
@@ -98,28 +108,40 @@ impl Estimate {
     }
 }
 
-/// The HBAR that the step sends out of one account.
-fn sent_by(step: &Step, sender: &str) -> Hbar {
-    let sent = |touch: Touch| match touch {
-        Touch::Send { from, token: None, amount, .. }
-            if from.name().is_some_and(|name| **name == *sender) =>
-        {
-            Hbar(amount)
+/// The HBAR that the step sends out of one account, and into it.
+fn hbar_flow(step: &Step, account: &str) -> (Hbar, Hbar) {
+    let (mut sent, mut received) = (Hbar::ZERO, Hbar::ZERO);
+    for touch in step.footprint() {
+        if let Touch::Send { from, to, token: None, amount, arrival } = touch {
+            let share = |party: &AccountRef| {
+                Hbar(if party.name().is_some_and(|name| **name == *account) { amount } else { 0 })
+            };
+            sent += share(&from);
+            received += if arrival == Arrival::Now { share(&to) } else { Hbar::ZERO };
         }
-        _ => Hbar::ZERO,
-    };
-    step.footprint().into_iter().map(sent).sum()
+    }
+    (sent, received)
 }
 
-/// The plan's own tokens are worth nothing, so they are no loss.
-fn given_away(step: &Step, touch: &Touch) -> Option<String> {
-    let Touch::Send { to: Ref::Literal(to), token, amount: amount @ 1.., .. } = touch else {
-        return None;
+/// What the step puts beyond a sweep's reach. The plan's own tokens are worth nothing, so they are no loss.
+fn given_away(step: &Step, operator: Option<AccountId>) -> Vec<String> {
+    let loss = |touch: Touch| match touch {
+        Touch::Send { to: Ref::Literal(to), .. } if Some(to) == operator.map(Locator::Id) => None,
+        Touch::Send { to: Ref::Literal(to), token: None, amount: amount @ 1.., .. } => {
+            Some(format!("{} HBAR sent to {to}", Hbar(amount)))
+        }
+        Touch::Send {
+            to: Ref::Literal(to),
+            token: Some(Ref::Literal(token)),
+            amount: amount @ 1..,
+            ..
+        } => Some(format!("{amount} of token {token} sent to {to}")),
+        Touch::Code if step.reaches_outside => {
+            Some("whatever a contract sends outside the run".to_owned())
+        }
+        _ => None,
     };
-    let what = match token {
-        None => format!("{} HBAR", Hbar(*amount)),
-        Some(Ref::Literal(token)) => format!("{amount} of token {token}"),
-        Some(Ref::Named(_)) => return None,
-    };
-    (step.expect == Status::Success).then(|| format!("{what} sent to {to} by step `{}`", step.id))
+    let losses =
+        step.footprint().into_iter().filter(|_| step.expect == Status::Success).filter_map(loss);
+    losses.map(|loss| format!("{loss} by step `{}`", step.id)).collect()
 }

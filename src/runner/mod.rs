@@ -7,10 +7,11 @@ mod turn;
 mod wave;
 mod world;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, resume_unwind};
 
-use assay_ledger::{Ledger, Status};
+use assay_ledger::{AccountId, Ledger, Locator, Outage, Status};
+use futures_util::future::{join_all, try_join};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::task::coop::consume_budget;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +23,7 @@ pub use self::turn::Turn;
 use self::wave::Wave;
 pub use self::world::{Entity, World};
 use crate::diagnostic::Problem;
+use crate::plan::assertions::{Finding, Reads};
 use crate::plan::refs::Name;
 use crate::plan::{Check, Item, Plan};
 use crate::source::Span;
@@ -47,10 +49,16 @@ pub async fn run(
 ) -> Verdict {
     let width = if options.sequential { 1 } else { ledger.overlap() };
     let mut run = Run { plan, options, width, reporter, verdict: Verdict::Passed };
-    let ending = options
-        .interrupt
-        .run_until_cancelled(AssertUnwindSafe(run.play(ledger)).catch_unwind())
-        .await;
+    let stop_when_interrupted = async {
+        options.interrupt.cancelled().await;
+        ledger.stop();
+        std::future::pending().await
+    };
+    let ending = tokio::select! {
+        biased;
+        never = stop_when_interrupted => never,
+        ending = AssertUnwindSafe(run.play(ledger)).catch_unwind() => ending,
+    };
     let mut sweep = None;
     if !options.keep_actors {
         run.reporter.on_event(Event::Waiting(&"returning the actors' funds"));
@@ -59,7 +67,7 @@ pub async fn run(
     let kept = options.keep_actors && ledger.terms().is_some();
     run.reporter.on_event(Event::Settled { fees: ledger.fees(), sweep: sweep.as_ref(), kept });
     match ending {
-        Some(Err(panic)) => resume_unwind(panic),
+        Err(panic) => resume_unwind(panic),
         _ if options.interrupt.is_cancelled() => Verdict::Interrupted,
         _ => run.verdict,
     }
@@ -77,28 +85,39 @@ struct Run<'a> {
 /// The plan has ended early, and its verdict says why.
 struct Ended;
 
+/// Findings that were made ahead of their turn, by the assertion's position.
+type Findings = HashMap<usize, Result<Finding, Outage>>;
+
 impl Run<'_> {
     async fn play(&mut self, ledger: &dyn Ledger) -> Result<(), Ended> {
         let plan = self.plan;
         self.reporter.on_event(Event::Waiting(&"creating the actors"));
-        let actors =
-            ledger.provision(&plan.actors).await.map_err(|it| self.halt(&it.into(), None))?;
+        let actors = self.wait(ledger.provision(&plan.actors)).await?;
         for ((name, actor), spec) in plan.actor_names.iter().zip(&actors).zip(&plan.actors) {
             self.reporter.on_event(Event::ActorReady { name, actor, balance: spec.balance });
         }
         let world = World::new(ledger, &plan.actor_names, actors);
-        self.take_items(&world).await?;
+        let early = self.take_items(&world).await?;
+        if let Some(spared) = still_read(&plan.checks, &early, &world)
+            .filter(|_| self.width > 1 && !self.options.keep_actors)
+        {
+            ledger.begin_sweep(spared);
+        }
         self.reporter
             .on_event(Event::Waiting(&"waiting for the ledger's history to show the steps"));
-        ledger.confirm().await.map_err(|outage| self.halt(&outage.into(), None))?;
-        self.check_all(&plan.checks, &world).await
+        self.wait(ledger.confirm()).await?;
+        self.check_all(&plan.checks, early, &world).await
     }
 
     /// Gathers steps into a wave until it meets an item that must wait for all of them.
-    async fn take_items(&mut self, world: &World<'_>) -> Result<(), Ended> {
-        let mut order = (self.width > 1).then(|| Order::new(self.plan));
-        let (mut wave, mut start) = (Wave::new(world, self.width), 0);
-        for (position, item) in self.plan.items.iter().enumerate() {
+    ///
+    /// An actor's final HBAR is read as soon as no step can change it, so that the sweep can start
+    /// with the last step's answer.
+    async fn take_items(&mut self, world: &World<'_>) -> Result<Findings, Ended> {
+        let (plan, interrupt, width) = (self.plan, &self.options.interrupt, self.width);
+        let mut order = (width > 1).then(|| Order::new(plan));
+        let (mut wave, mut start) = (Wave::new(world, width, interrupt), 0);
+        for (position, item) in plan.items.iter().enumerate() {
             if let Item::Step(step) = item
                 && let Some(waits_for) =
                     order.as_mut().and_then(|order| order.place(position, step))
@@ -112,12 +131,30 @@ impl Run<'_> {
             self.finish(&mut wave).await?;
             match item {
                 Item::Step(step) => wave.add(step, std::iter::empty()),
-                Item::Assert(checks) => self.check_all(checks, world).await?,
+                Item::Assert(checks) => self.check_all(checks, Findings::new(), world).await?,
             }
             self.finish(&mut wave).await?;
             start = position + 1;
         }
-        self.finish(&mut wave).await
+
+        let early = plan.checks.iter().enumerate().filter_map(|(position, check)| {
+            let Reads::Hbar(account) = check.assertion.reads() else { return None };
+            let changers = order
+                .as_ref()?
+                .changers_of(account)?
+                .into_iter()
+                .filter_map(|it| it.checked_sub(start));
+            let signals: Vec<_> = changers.map(|step| wave.signal_after(step)).collect();
+            Some(async move {
+                join_all(signals.iter().map(CancellationToken::cancelled)).await;
+                (position, check.assertion.judge(world).await)
+            })
+        });
+        let early = interrupt.run_until_cancelled(
+            stream::iter(early.collect::<Vec<_>>()).buffer_unordered(width).collect(),
+        );
+        let ((), findings) = try_join(self.finish(&mut wave), early.map(Ok)).await?;
+        findings.ok_or(Ended)
     }
 
     /// Reports the wave's steps as they finish, and leaves it empty.
@@ -139,18 +176,37 @@ impl Run<'_> {
             consume_budget().await;
         }
         wave.clear();
+        if self.options.interrupt.is_cancelled() {
+            return Err(Ended);
+        }
         ending.map_or(Ok(()), |(halt, span)| Err(self.halt(&halt, Some(span))))
     }
 
     /// Every assertion is checked, whether or not an earlier one holds. Only an outage stops them.
-    async fn check_all(&mut self, checks: &[Check], world: &World<'_>) -> Result<(), Ended> {
-        let mut findings =
-            stream::iter(checks).map(|check| check.assertion.judge(world)).buffered(self.width);
+    async fn check_all(
+        &mut self,
+        checks: &[Check],
+        mut early: Findings,
+        world: &World<'_>,
+    ) -> Result<(), Ended> {
+        let findings = stream::iter(checks.iter().enumerate()).map(|(position, check)| match early
+            .remove(&position)
+        {
+            Some(finding) => std::future::ready(finding).boxed(),
+            None => check.assertion.judge(world),
+        });
+        let mut findings = findings.buffered(self.width);
         let mut result = Ok(());
         for check in checks {
             consume_budget().await;
             self.reporter.on_event(Event::Waiting(check));
-            let finding = findings.next().await.expect("there is one for each check");
+            let finding = self
+                .options
+                .interrupt
+                .run_until_cancelled(findings.next())
+                .await
+                .flatten()
+                .ok_or(Ended)?;
             self.reporter.on_event(Event::Checked { check, finding: finding.as_ref() });
             let finding = finding.map_err(|outage| self.halt(&outage.into(), Some(check.span)))?;
             if !finding.holds {
@@ -162,6 +218,17 @@ impl Run<'_> {
         result
     }
 
+    /// Ends the plan on an outage or an interrupt.
+    async fn wait<T>(&mut self, call: impl Future<Output = Result<T, Outage>>) -> Result<T, Ended> {
+        let result = self
+            .options
+            .interrupt
+            .run_until_cancelled(call)
+            .await
+            .filter(|it| !matches!(it, Err(Outage::Stopped)));
+        result.ok_or(Ended)?.map_err(|outage| self.halt(&outage.into(), None))
+    }
+
     /// A contradiction that the ledger has shown outranks any outage after it.
     fn halt(&mut self, halt: &Halt, span: Option<Span>) -> Ended {
         let verdict = halt.verdict();
@@ -171,4 +238,22 @@ impl Run<'_> {
         self.verdict = self.verdict.max(verdict);
         Ended
     }
+}
+
+/// The accounts that must outlast the assertions still to be read. `None` if their HBAR must too.
+fn still_read(checks: &[Check], early: &Findings, world: &World<'_>) -> Option<HashSet<AccountId>> {
+    let mut accounts = HashSet::new();
+    for (_, check) in
+        checks.iter().enumerate().filter(|(position, _)| !early.contains_key(position))
+    {
+        match check.assertion.reads() {
+            Reads::Anything | Reads::Hbar(_) => return None,
+            Reads::Holdings(account) => match world.account(account) {
+                Locator::Id(id) => _ = accounts.insert(id),
+                Locator::Alias(_) => return None,
+            },
+            Reads::NoAccount => {}
+        }
+    }
+    Some(accounts)
 }

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use assay_ledger::{ActorSpec, Status};
 
+use crate::plan::changes::Changes;
 use crate::plan::footprint::{Arrival, Touch};
 use crate::plan::refs::{AccountRef, Name, Ref};
 use crate::plan::{Plan, Step};
@@ -96,6 +97,18 @@ impl<'a> Order<'a> {
         Some(waits_for)
     }
 
+    /// The steps so far that may change an actor's HBAR. `None` if the account is not an actor.
+    pub fn changers_of(&self, account: &AccountRef) -> Option<Vec<usize>> {
+        let users = self.users.get(&Resource::Balance((self.actor(account)?, None)));
+        Some(
+            users
+                .into_iter()
+                .flat_map(|users| users.owner.iter().chain(&users.sharers))
+                .copied()
+                .collect(),
+        )
+    }
+
     /// `None` if it touches anything but actors and what the plan created.
     fn touch_all(&mut self, step: &Step) -> Option<()> {
         let succeeds = step.expect == Status::Success;
@@ -107,9 +120,12 @@ impl<'a> Order<'a> {
         if step.operation.creates().is_some() {
             self.own(Resource::Entity(step.id.clone()));
         }
+        for token in step.changes.iter().flat_map(Changes::tokens) {
+            self.entity(token);
+        }
         for touch in step.footprint() {
             match touch {
-                Touch::Everything => return None,
+                Touch::Everything | Touch::Code => return None,
                 Touch::Supply(supply) => {
                     let treasury = (actor.clone(), Some(step.id.clone()));
                     self.associate(&treasury, succeeds);

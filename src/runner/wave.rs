@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use tokio_util::sync::CancellationToken;
 
 use super::turn::{Mode, Turn};
 use super::{StepReport, World};
@@ -13,6 +14,7 @@ use crate::plan::Step;
 pub(super) struct Wave<'a> {
     world: &'a World<'a>,
     width: usize,
+    interrupt: &'a CancellationToken,
     slots: Vec<Slot<'a>>,
     ready: BTreeSet<usize>,
     running: FuturesUnordered<LocalBoxFuture<'a, (usize, Progress<'a>)>>,
@@ -26,6 +28,8 @@ struct Slot<'a> {
     /// How many steps it still waits for, and which wait for it.
     awaited: usize,
     followers: Vec<usize>,
+    /// Set off once it has got the status that it should, if anything listens.
+    signal: Option<CancellationToken>,
     report: Option<StepReport>,
 }
 
@@ -35,10 +39,11 @@ enum Progress<'a> {
 }
 
 impl<'a> Wave<'a> {
-    pub fn new(world: &'a World<'a>, width: usize) -> Self {
+    pub fn new(world: &'a World<'a>, width: usize, interrupt: &'a CancellationToken) -> Self {
         Self {
             world,
             width,
+            interrupt,
             slots: Vec::new(),
             ready: BTreeSet::new(),
             running: FuturesUnordered::new(),
@@ -52,8 +57,13 @@ impl<'a> Wave<'a> {
         let position = self.slots.len();
         let awaited =
             waits_for.inspect(|&earlier| self.slots[earlier].followers.push(position)).count();
-        self.slots.push(Slot { step, awaited, followers: Vec::new(), report: None });
+        self.slots.push(Slot { step, awaited, followers: Vec::new(), signal: None, report: None });
         self.ready.extend((awaited == 0).then_some(position));
+    }
+
+    /// Is cancelled once the step has got the status that it should.
+    pub fn signal_after(&mut self, position: usize) -> CancellationToken {
+        self.slots[position].signal.get_or_insert_default().clone()
     }
 
     /// The step whose report is due next, unless the plan has ended.
@@ -93,6 +103,7 @@ impl<'a> Wave<'a> {
 
     fn start_ready(&mut self) {
         while self.running.len() < self.width
+            && !self.interrupt.is_cancelled()
             && let Some(position) =
                 self.ready.pop_first().filter(|&position| !self.is_after_end(position))
         {
@@ -126,6 +137,7 @@ impl<'a> Wave<'a> {
     }
 
     fn release_followers(&mut self, position: usize) {
+        self.slots[position].signal.iter().for_each(CancellationToken::cancel);
         for follower in std::mem::take(&mut self.slots[position].followers) {
             self.slots[follower].awaited -= 1;
             self.ready.extend((self.slots[follower].awaited == 0).then_some(follower));

@@ -76,6 +76,11 @@ impl<'a> World<'a> {
         self.find_actor(&actor.0).expect("the loader checked the name")
     }
 
+    /// Every plan has one.
+    pub fn first_actor(&self) -> &Actor {
+        &self.actors[0]
+    }
+
     fn find_actor(&self, name: &str) -> Option<&Actor> {
         match name {
             OPERATOR => Some(self.ledger.operator()),

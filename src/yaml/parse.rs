@@ -18,6 +18,7 @@ const NODE_WEIGHT: usize = 8;
 pub fn parse(text: &str) -> Result<Node, Problem> {
     refuse_control_characters(text)?;
     let mut builder = Builder {
+        text,
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),
         weight: 0,
@@ -27,7 +28,9 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
     loop {
         match builder.next()? {
             (Event::StreamEnd, _) => {
-                return document.ok_or_else(|| Problem::new("the file is empty"));
+                return document.ok_or_else(|| {
+                    Problem::new("the file is empty").help("a plan needs `actors` and `steps`")
+                });
             }
             (
                 Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd | Event::Nothing,
@@ -57,6 +60,7 @@ fn refuse_control_characters(text: &str) -> Result<(), Problem> {
 }
 
 struct Builder<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored>,
     weight: usize,
@@ -75,7 +79,7 @@ impl<'a> Builder<'a> {
         let Some(next) = self.parser.next_event() else {
             return Ok((Event::StreamEnd, Span::default()));
         };
-        let (event, span) = next.map_err(syntax_error)?;
+        let (event, span) = next.map_err(|error| syntax_error(&error, self.text))?;
         let length =
             if span.start.line() == span.end.line() { span.len() as u32 } else { u32::MAX };
         Ok((event, span_from(span.start, length)))
@@ -225,15 +229,34 @@ fn too_deep() -> Problem {
         .help("check for brackets that are never closed")
 }
 
-fn syntax_error(error: ScanError) -> Problem {
+fn syntax_error(error: &ScanError, text: &str) -> Problem {
     let problem = match error.info() {
         "recursion limit exceeded" => too_deep(),
         info => Problem::new(format!("this is not valid YAML: {info}"))
-            .help("indent with spaces, close every bracket and quote, and quote text that holds `: ` or starts with a symbol"),
+            .help(likely_remedy(text, error.marker().line())),
     };
     problem.at(span_from(*error.marker(), 1))
 }
 
 fn span_from(start: Marker, length: u32) -> Span {
     Span { line: start.line() as u32, column: start.col() as u32, length }
+}
+
+/// The parser often trips a line after the mistake, and says nothing of what cannot be seen.
+fn likely_remedy(text: &str, line: usize) -> String {
+    let nearby = text.lines().zip(1..).skip(line.saturating_sub(2)).take(2);
+    let remedy = |(text, line): (&str, usize)| match text.trim_start_matches(' ') {
+        _ if text.contains('\u{a0}') => {
+            Some(format!("line {line} holds a no-break space: replace it with a plain one"))
+        }
+        rest if rest.starts_with('\t') => {
+            Some(format!("line {line} is indented with a tab: use spaces"))
+        }
+        rest if rest.starts_with("```") => {
+            Some("remove the lines of ``` around the plan".to_owned())
+        }
+        _ => None,
+    };
+    let general = "indent with spaces, close every bracket and quote, and quote text that holds `: ` or starts with a symbol";
+    nearby.filter_map(remedy).next().unwrap_or_else(|| general.to_owned())
 }

@@ -120,3 +120,19 @@ fn the_cap_binds_when_the_run_costs_more_than_its_estimate() {
     );
     node.assert_down_by_fees_alone("at the cap");
 }
+
+#[test]
+fn hbar_that_comes_back_to_the_operator_is_not_counted_twice() {
+    let out_and_back = "
+  - { actor: operator, transferHbar: { to: ann, hbar: 9000 } }
+  - { actor: ann, transferHbar: { to: operator, hbar: 9000 } }";
+    let (node, plan) =
+        (TestNode::delayed(0, 50), format!("actors: {{ ann: }}\nsteps:{}", out_and_back.repeat(2)));
+    Assay::plan(&plan).on(&node.flags()).run().exits(2).says("look at step `step-1`");
+    Assay::plan(&plan)
+        .on(&node.flags())
+        .args("plan.yaml --max-hbar 9010")
+        .run()
+        .exits(0)
+        .says("2 passed");
+}

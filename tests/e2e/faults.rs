@@ -27,7 +27,7 @@ fn chaos(seed: u64) -> impl FnMut(Traffic) -> Option<Fault> + Send {
         let particular: &[Fault] = match traffic {
             Traffic::Bytes => return rng.gen_bool(rate / 8.0).then_some(Fault::Reset),
             Traffic::Transaction(_) => {
-                &[Fault::ErrorAfter, Fault::ErrorAfter, busy, busy, Fault::ThrottleAtConsensus]
+                &[Fault::ErrorAfter, Fault::Twice, busy, busy, Fault::ThrottleAtConsensus]
             }
             Traffic::Query(_) => &[
                 Fault::ErrorAfter,

@@ -55,7 +55,10 @@ fn precheck_refuses_in_the_consensus_nodes_order() {
     );
     assert!(node.records().is_empty(), "a refusal leaves no record");
     let mended = signed(&draft, &signers);
-    assert_eq!([node.send(&mended), node.send(&mended)], [Status::Success, Status::DuplicateTransaction]);
+    assert_eq!(
+        [node.send(&mended), node.send(&mended)],
+        [Status::Success, Status::DuplicateTransaction]
+    );
     assert_eq!(node.fees(), Hbar(83_333));
 }
 

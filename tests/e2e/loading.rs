@@ -36,6 +36,20 @@ fn a_plan_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn what_a_paste_leaves_behind_is_named() {
+    let text = std::fs::read_to_string(example("minutes")).unwrap();
+    Assay::plan(&format!("```yaml\n{text}```\n")).run().exits(2).says("remove the lines of ```");
+    Assay::plan(&text.replace("  visitor:", "\tvisitor:"))
+        .run()
+        .exits(2)
+        .says("line 5 is indented with a tab");
+    Assay::plan(&text.replace("name: ", "name:\u{a0}"))
+        .run()
+        .exits(2)
+        .says("line 1 holds a no-break space");
+}
+
+#[test]
 fn values_are_what_was_typed() {
     let plan = r#"
 x-poor: &poor { fundHbar: "0.29", key: ed25519 }

@@ -101,6 +101,70 @@ fn signals_end_the_run_after_a_sweep() {
 }
 
 #[test]
+fn a_step_that_was_on_its_way_at_an_interrupt_is_reported() {
+    let (node, (sender, sent)) = (TestNode::delayed(1000, 0), std::sync::mpsc::channel());
+    let proxy = Proxy::start(&node, move |it| {
+        matches!(it, Traffic::Transaction(body) if body.memo == "gift" && sender.send(()).is_err())
+            .then_some(Fault::Reset)
+    });
+    let gift = "{ actor: ann, transferHbar: { to: 0.0.1020, hbar: 2 }, memo: gift }";
+    let run = Assay::plan(&format!("actors: {{ ann: }}\nsteps: [{gift}, {gift}]"))
+        .on(&proxy.flags)
+        .json()
+        .start();
+    sent.recv().unwrap();
+    run.signal(Signal::SIGINT);
+    assert_eq!(column(&run.finish().exits(130).json()["steps"], "status"), ["SUCCESS"]);
+    assert_eq!(node.balance(AccountId(1020)), DEVELOPMENT_BALANCE + Hbar::whole(2));
+}
+
+#[test]
+fn the_sweep_starts_before_the_mirror_has_shown_the_last_step() {
+    let node = TestNode::delayed(700, 1500);
+    Assay::example("quickstart").on(&node.flags()).run().exits(0);
+    let records = node.records();
+    let claim = records.iter().find(|record| record.name == "TOKENCLAIMAIRDROP").unwrap();
+    let mut returns = records.iter().filter(|record| {
+        record.movements.iter().any(|it| it.account == operator().id && it.amount > 0)
+    });
+    assert!(returns.next_back().unwrap().consensus.since(claim.consensus).as_millis() < 1500 + 700);
+    node.assert_down_by_fees_alone("after an early sweep");
+}
+
+#[test]
+fn what_the_operator_creates_in_a_plan_is_swept_and_its_other_contracts_are_not() {
+    let plan = "
+actors: { ann: { maxAutoAssociations: 1 } }
+steps:
+  - { id: jar, actor: operator, contractDeploy: { bytecode: 60015ff3, hbar: 50, gas: 200000 } }
+  - { id: gold, actor: operator, tokenCreate: { name: Gold, symbol: G, initialSupply: 9 } }
+  - { actor: operator, transferToken: { token: gold, to: ann, amount: 4 } }
+  - { actor: ann, transferHbar: { to: jar, hbar: 1 } }";
+    for keep in ["", "--keep-actors"] {
+        let (node, mut own) =
+            (TestNode::delayed(0, 300), hiero_sdk::ContractCreateTransaction::new());
+        let key = hiero_sdk::PrivateKey::from_str_ecdsa(operator().private_key_hex())
+            .unwrap()
+            .public_key();
+        own.bytecode([0x60, 1, 0x5f, 0xf3])
+            .gas(200_000)
+            .admin_key(key)
+            .initial_balance(Hbar::whole(7).into());
+        node.execute(own, operator());
+        let run = Assay::plan(plan).on(&node.flags()).args(keep).json().run().exits(0).json();
+        let later = sweep(&node).args("--older-than 0s").json().run().exits(0).json();
+        assert_eq!(
+            [&run["returnedHbar"], &later["returnedHbar"]],
+            if keep.is_empty() { ["55", "0"] } else { ["0", "55"] }
+        );
+        assert_eq!(
+            (later["runs"].as_array().unwrap().is_empty(), node.held_by_actors()),
+            (keep.is_empty(), Hbar::whole(7))
+        );
+    }
+}
+
+#[test]
 fn a_closed_pipe_does_not_stop_the_sweep() {
     let node = TestNode::delayed(50, 0);
     let mut run = Assay::plan(EVERY_KIND).on(&node.flags()).start();
@@ -264,9 +328,9 @@ fn sweep_believes_only_the_operators_memos_and_touches_only_derived_keys() {
     let derived =
         hiero_sdk::PrivateKey::from_bytes_ecdsa(&actor_secret(operator(), run, 0, Curve::Ecdsa))
             .unwrap();
-    let operators = hiero_sdk::PrivateKey::from_str_ecdsa(operator().private_key_hex()).unwrap();
+    let foreign = hiero_sdk::PrivateKey::generate_ed25519();
     for (payer, key, hbar) in
-        [(operator(), &derived, 1), (stranger, &derived, 2), (operator(), &operators, 4)]
+        [(operator(), &derived, 1), (stranger, &derived, 2), (operator(), &foreign, 4)]
     {
         let mut create = AccountCreateTransaction::new();
         create.set_key_without_alias(key.public_key()).initial_balance(Hbar::whole(hbar).into());

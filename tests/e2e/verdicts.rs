@@ -128,8 +128,15 @@ fn each_way_of_losing_a_transaction_ends_with_it_applied_once() {
     let refusals = [Status::Busy, Status::PlatformNotActive, Status::DuplicateTransaction]
         .map(Fault::Precheck);
     let faults = [
-        [Fault::DropRequest, Fault::DropReply, Fault::ErrorAfter, late, Fault::ThrottleAtConsensus]
-            .as_slice(),
+        [
+            Fault::DropRequest,
+            Fault::DropReply,
+            Fault::ErrorAfter,
+            Fault::Twice,
+            late,
+            Fault::ThrottleAtConsensus,
+        ]
+        .as_slice(),
         &refusals,
     ]
     .concat();

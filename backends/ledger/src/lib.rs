@@ -15,6 +15,8 @@ mod submission;
 mod sweep;
 mod time;
 
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 
 pub use actor::{Actor, ActorSpec, KeySpec, Recruit, RunId, RunMemo, recruit};
@@ -44,6 +46,7 @@ pub struct NetworkInfo {
 #[derive(Clone, Copy, Debug)]
 pub struct Terms {
     pub rate: ExchangeRate,
+    pub operator: AccountId,
     pub operator_balance: Hbar,
     /// The most that it costs to sweep one account.
     pub sweep_fee: Hbar,
@@ -113,6 +116,13 @@ pub trait Ledger: Send + Sync {
 
     /// What a transaction and its children moved, network fees set aside.
     async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage>;
+
+    /// From now on, only what has already been sent is waited for. All else is [`Outage::Stopped`].
+    fn stop(&self) {}
+
+    /// Says that nothing more will be submitted and no HBAR balance read, so that the sweep can start
+    /// while other reads go on. The accounts in `spared` must not be deleted yet.
+    fn begin_sweep(&self, _spared: HashSet<AccountId>) {}
 
     /// Returns the run's funds to the operator. `None` if they were never real.
     async fn sweep(&self) -> Option<Sweep>;

@@ -23,6 +23,8 @@ pub enum Outage {
     ClockSkew(Status),
     #[error("the network wants a higher fee than its published prices explain")]
     FeeTooHigh,
+    #[error("the run was interrupted")]
+    Stopped,
     #[error("the operator ran out of HBAR")]
     OperatorOutOfFunds,
     #[error("the next transaction could take the run past its cap of {0} HBAR")]
@@ -51,6 +53,7 @@ impl Outage {
             Self::UnknownStatus(_) | Self::FeeTooHigh => "upgrade assay",
             Self::ClockSkew(_) => "set this machine's clock from a time server",
             Self::OperatorOutOfFunds => "send the operator more HBAR, or lower `fundHbar`",
+            Self::Stopped => "run it again",
             Self::OverBudget(_) => "raise --max-hbar",
             Self::Unsupported => "run the plan with --network testnet",
             Self::TopicTooLong(_) => "assert on a topic that the plan creates",

@@ -18,6 +18,9 @@ const RECEIPT_INTERVAL: Duration = Duration::from_millis(120);
 /// How long after a node last vouched for a transaction it is sent again.
 const RESEND_AFTER: Duration = Duration::from_secs(5);
 
+/// How far one node may trail another.
+const NODE_LAG: Duration = Duration::from_secs(2);
+
 /// Sends `submission`. Once `stop` is cancelled, it only settles what has already been sent.
 pub(crate) async fn deliver(
     signer: &Signer,
@@ -29,7 +32,7 @@ pub(crate) async fn deliver(
     let take_turn = || stop.run_until_cancelled(sleep(session.book_turn(&submission.data)));
     take_turn().await;
     let deadline = session.deadline();
-    let mut retry = Retry::recovering(deadline);
+    let (mut retry, mut may_lag) = (Retry::recovering(deadline), session.nodes.all().len() > 1);
     loop {
         let id = session.new_id(submission.payer);
         let node = session.nodes.preferred();
@@ -44,6 +47,9 @@ pub(crate) async fn deliver(
             state: State::Unsent,
         };
         match delivery.settle().await? {
+            End::Answered(outcome) if may_be_stale(&outcome) && std::mem::take(&mut may_lag) => {
+                sleep(NODE_LAG).await
+            }
             End::Answered(outcome) => return Ok(outcome),
             End::NeverApplies(_) if retry.pause().await => _ = take_turn().await,
             End::NeverApplies(cause) => return Err(Outage::Node(cause)),
@@ -81,7 +87,7 @@ struct Delivery<'a> {
 impl Delivery<'_> {
     async fn settle(mut self) -> Result<End, Outage> {
         if self.stop.is_cancelled() {
-            return Err(Outage::Node("the run was stopped".to_owned()));
+            return Err(Outage::Stopped);
         }
         if let Some(end) = self.send().await? {
             return Ok(end);
@@ -134,8 +140,9 @@ impl Delivery<'_> {
         let was_unsent = matches!(self.state, State::Unsent);
         let cause = match answer.map(nodes::status) {
             Ok(Ok(Status::Ok)) => return Ok(self.resend_in(RESEND_AFTER)),
-            Ok(Ok(Status::DuplicateTransaction)) if !was_unsent => {
-                return Ok(self.resend_in(RESEND_AFTER));
+            // Even on the first send: something on the way may have passed it on twice.
+            Ok(Ok(Status::DuplicateTransaction)) => {
+                return Ok(self.resend_in(if was_unsent { Duration::ZERO } else { RESEND_AFTER }));
             }
             Err(lost) if lost.may_have_arrived => return Ok(self.resend_in(Duration::ZERO)),
             Err(unsent) => unsent.cause,
@@ -205,8 +212,18 @@ impl Delivery<'_> {
     }
 }
 
-/// Precheck codes that are about the node at this moment, not about the transaction. A duplicate
-/// on the first send is one too: the id is someone else's, and the next will not be.
+/// Refusals that a node gives if it has yet to handle what another has already shown us.
+fn may_be_stale(outcome: &Outcome) -> bool {
+    outcome.receipt.is_none()
+        && matches!(
+            outcome.status,
+            Status::PayerAccountNotFound
+                | Status::InvalidSignature
+                | Status::InsufficientPayerBalance
+        )
+}
+
+/// Precheck codes that are about the node at this moment, not about the transaction.
 pub(crate) fn is_passing(status: Status) -> bool {
     matches!(
         status,
@@ -215,6 +232,5 @@ pub(crate) fn is_passing(status: Status) -> bool {
             | Status::PlatformTransactionNotCreated
             | Status::WaitingForLedgerId
             | Status::Unknown
-            | Status::DuplicateTransaction
     )
 }

@@ -1,7 +1,11 @@
 //! What an account holds right now, asked of a node so that it needs no mirror.
 
-use assay_ledger::proto::{CryptoGetInfoQuery, QueryHeader, ResponseType};
-use assay_ledger::{AccountId, Actor, Hbar, Outage, Status, Submission, TokenId, proto};
+use assay_ledger::proto::query::Query;
+use assay_ledger::proto::response::Response;
+use assay_ledger::proto::{ContractGetInfoQuery, CryptoGetInfoQuery, QueryHeader, ResponseType};
+use assay_ledger::{
+    Actor, ContractId, Hbar, Outage, PublicKey, Status, Submission, TokenId, proto,
+};
 use hiero_sdk::TransferTransaction;
 
 use crate::delivery::is_passing;
@@ -9,12 +13,16 @@ use crate::mirror::replies::Holding;
 use crate::nodes::{self, Node};
 use crate::retry::Retry;
 use crate::signer::Signer;
+use crate::sweep::Holder;
 
 /// One cent, in tinycents: a hundred times the list price. A node names its own price for a query.
 const MOST_FOR_A_QUERY: u64 = 100_000_000;
 
+#[derive(Clone, Debug)]
 pub(crate) struct Info {
     pub balance: Hbar,
+    /// The keys in its present key that the run can sign with.
+    pub signers: Vec<PublicKey>,
     /// Empty on networks that no longer list tokens in this reply.
     pub holdings: Vec<Holding>,
 }
@@ -25,16 +33,16 @@ enum Miss {
 }
 
 /// `Err` inside `Ok` is the node's refusal. The balance query would be free, but testnet retired it.
-pub(crate) async fn account_info(
+pub(crate) async fn of(
     signer: &Signer,
-    account: AccountId,
+    holder: &Holder,
     payer: &Actor,
 ) -> Result<Result<Info, Status>, Outage> {
     let session = &*signer.session;
     let mut retry = Retry::recovering(session.deadline());
     loop {
         let node = session.nodes.preferred();
-        let cause = match ask(signer, node, account, payer).await {
+        let cause = match ask(signer, node, holder, payer).await {
             Ok(info) => return Ok(Ok(info)),
             Err(Miss::Refused(status)) => return Ok(Err(status)),
             Err(Miss::Unanswered(cause)) => cause,
@@ -46,16 +54,9 @@ pub(crate) async fn account_info(
     }
 }
 
-#[expect(deprecated, reason = "where a node still lists tokens, it saves waiting for the mirror")]
-async fn ask(
-    signer: &Signer,
-    node: &Node,
-    account: AccountId,
-    payer: &Actor,
-) -> Result<Info, Miss> {
+async fn ask(signer: &Signer, node: &Node, holder: &Holder, payer: &Actor) -> Result<Info, Miss> {
     let header = QueryHeader { payment: None, response_type: ResponseType::CostAnswer.into() };
-    let cost = query(node, account, header).await?.header.map_or(0, |header| header.cost);
-    let cost = i64::try_from(cost).map(Hbar).ok();
+    let cost = i64::try_from(query(signer, node, holder, header).await?.0).map(Hbar).ok();
     let cost = cost.filter(|cost| *cost <= signer.session.rate.convert(MOST_FOR_A_QUERY));
     let cost =
         cost.ok_or_else(|| Miss::Unanswered(format!("{} overprices a query", node.address)))?;
@@ -65,38 +66,85 @@ async fn ask(
         .hbar_transfer(payer.id.into(), (-cost).into())
         .hbar_transfer(node.address.account.into(), cost.into());
     let payment = Submission::new(transfer, payer);
-    let id = signer.session.new_id(payer.id);
-    let list_price = signer.list_price(&payment);
+    let (id, list_price) = (signer.session.new_id(payer.id), signer.list_price(&payment));
     let signed_transaction_bytes =
         signer.sign(&payment, id, node.address.account, signer.fee_cap(list_price));
     let payment = Some(proto::Transaction { signed_transaction_bytes, ..Default::default() });
-    let header = QueryHeader { payment, response_type: ResponseType::AnswerOnly.into() };
 
-    let info = query(node, account, header).await?.account_info;
+    let (_, info) = query(
+        signer,
+        node,
+        holder,
+        QueryHeader { payment, response_type: ResponseType::AnswerOnly.into() },
+    )
+    .await?;
     signer.count_sweep_fee(list_price + cost);
-    let info = info.ok_or_else(|| Miss::Unanswered(format!("{} sent no info", node.address)))?;
-    let holding = |relation: &proto::TokenRelationship| {
-        let token_id = TokenId::from_proto(relation.token_id.as_ref()?)?;
-        Some(Holding { token_id, balance: relation.balance.try_into().ok()? })
-    };
-    let holdings = info.token_relationships.iter().filter_map(holding).collect();
-    Ok(Info { balance: Hbar(info.balance as i64), holdings })
+    info.ok_or_else(|| Miss::Unanswered(format!("{} sent no info", node.address)))
 }
 
+/// The query's cost in tinybar, and its answer.
+#[expect(deprecated, reason = "where a node still lists tokens, it saves waiting for the mirror")]
 async fn query(
+    signer: &Signer,
     node: &Node,
-    account: AccountId,
+    holder: &Holder,
     header: QueryHeader,
-) -> Result<proto::CryptoGetInfoResponse, Miss> {
-    let query = CryptoGetInfoQuery { header: Some(header), account_id: Some(account.to_proto()) };
-    let reply =
-        node.account_info(query).await.map_err(|silence| Miss::Unanswered(silence.cause))?;
-    match nodes::precheck(reply.header.as_ref()).map_err(|it| Miss::Unanswered(it.to_string()))? {
-        Status::Ok => Ok(reply),
-        // A node that is a moment behind may not know the account yet.
-        status if is_passing(status) || status == Status::InvalidAccountId => {
-            Err(Miss::Unanswered(format!("{}: {}", node.address, status.as_str_name())))
+) -> Result<(u64, Option<Info>), Miss> {
+    let header = Some(header);
+    let reply = match holder.is_contract {
+        true => {
+            let query = ContractGetInfoQuery {
+                header,
+                contract_id: Some(ContractId(holder.id.0).to_proto()),
+            };
+            node.query("/proto.SmartContractService/getContractInfo", Query::ContractGetInfo(query))
+                .await
         }
+        false => {
+            let query = CryptoGetInfoQuery { header, account_id: Some(holder.id.to_proto()) };
+            node.query("/proto.CryptoService/getAccountInfo", Query::CryptoGetInfo(query)).await
+        }
+    };
+    let info =
+        |balance: u64, key: Option<proto::Key>, relations: &[proto::TokenRelationship]| Info {
+            balance: Hbar(balance as i64),
+            signers: key.map(|key| signer.signers_in(&key)).unwrap_or_default(),
+            holdings: relations.iter().filter_map(holding).collect(),
+        };
+    let (header, info) = match reply.map_err(|silence| Miss::Unanswered(silence.cause))? {
+        Some(Response::CryptoGetInfo(reply)) => (
+            reply.header,
+            reply.account_info.map(|it| info(it.balance, it.key, &it.token_relationships)),
+        ),
+        Some(Response::ContractGetInfo(reply)) => match reply.contract_info {
+            Some(contract) if contract.deleted => {
+                return Err(Miss::Refused(Status::ContractDeleted));
+            }
+            contract => (
+                reply.header,
+                contract.map(|it| info(it.balance, it.admin_key, &it.token_relationships)),
+            ),
+        },
+        _ => (None, None),
+    };
+    match nodes::precheck(header.as_ref()).map_err(|it| Miss::Unanswered(it.to_string()))? {
+        Status::Ok => Ok((header.map_or(0, |header| header.cost), info)),
+        // A node that is a moment behind may not know the account yet, and a payment can arrive twice.
+        status @ (Status::InvalidAccountId
+        | Status::InvalidContractId
+        | Status::DuplicateTransaction) => Err(unanswered(node, status)),
+        status if is_passing(status) => Err(unanswered(node, status)),
         status => Err(Miss::Refused(status)),
     }
+}
+
+fn unanswered(node: &Node, status: Status) -> Miss {
+    Miss::Unanswered(format!("{}: {}", node.address, status.as_str_name()))
+}
+
+fn holding(relation: &proto::TokenRelationship) -> Option<Holding> {
+    Some(Holding {
+        token_id: TokenId::from_proto(relation.token_id.as_ref()?)?,
+        balance: relation.balance.try_into().ok()?,
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
-    AccountId, Fees, Hbar, Outage, Outcome, PublicKey, Status, Submission, TokenId, TransactionId,
+    AccountId, Fees, Hbar, Outage, Outcome, Status, Submission, TokenId, TransactionId,
 };
 
 use crate::budget::{Budget, Grant};
@@ -20,7 +20,7 @@ pub(crate) struct Journal {
     pub latest: Option<(TransactionId, Status)>,
     confirmed_fees: Hbar,
     pub holders: Vec<Holder>,
-    /// Each token that the run created, and its treasury.
+    /// Each token whose treasury is one of the run's accounts, and that treasury.
     pub tokens: HashMap<TokenId, AccountId>,
     /// Creations of accounts and contracts that were never answered.
     pub unsettled_creations: usize,
@@ -38,8 +38,6 @@ struct Unconfirmed {
 /// A transaction as it was sent.
 pub(crate) struct Sent {
     pub submission: Submission,
-    /// The keys that control the account or contract that it creates, if it does.
-    pub owners: Vec<PublicKey>,
     pub list_price: Hbar,
     pub grant: Grant,
 }
@@ -59,7 +57,7 @@ impl Journal {
     }
 
     pub fn record(&mut self, sent: Sent, result: &Result<Outcome, Outage>) {
-        let Sent { submission: Submission { data, .. }, owners, list_price, grant } = sent;
+        let Sent { submission: Submission { data, .. }, list_price, grant } = sent;
         let is_contract = matches!(data, Data::ContractCreateInstance(_));
         let makes_holder = is_contract || matches!(data, Data::CryptoCreateAccount(_));
         let (transaction, status, receipt) = match *result {
@@ -80,14 +78,17 @@ impl Journal {
         let holder =
             if is_contract { receipt.contract.map(|id| id.account()) } else { receipt.account };
         if let Some(id) = holder.filter(|_| makes_holder) {
-            self.holders.push(Holder { id, signers: owners, is_contract });
+            self.holders.push(Holder::new(id, is_contract));
             self.created.insert(id.0);
         }
         if let (Data::TokenCreation(op), Some(token)) = (&data, receipt.token) {
-            self.tokens.insert(
-                token,
-                op.treasury.as_ref().and_then(AccountId::from_proto).unwrap_or_default(),
+            let treasury = op.treasury.as_ref().and_then(AccountId::from_proto);
+            self.tokens.extend(
+                treasury
+                    .filter(|it| self.created.contains(&it.0))
+                    .map(|treasury| (token, treasury)),
             );
+            self.created.insert(token.0);
         }
         self.created.extend(receipt.topic.map(|topic| topic.0));
     }
@@ -101,16 +102,20 @@ impl Journal {
         self.unconfirmed.get(&transaction).map(|it| it.status)
     }
 
+    /// Returns how much less it cost the operator than was expected.
     pub fn confirm(
         &mut self,
         transaction: TransactionId,
         rows: &[replies::Transaction],
         operator: AccountId,
-    ) {
-        let Some(Unconfirmed { grant, .. }) = self.unconfirmed.remove(&transaction) else { return };
+    ) -> Hbar {
+        let Some(Unconfirmed { grant, .. }) = self.unconfirmed.remove(&transaction) else {
+            return Hbar::ZERO;
+        };
         self.confirmed_fees += rows.iter().map(|row| Hbar(row.charged_tx_fee)).sum();
-        let change: Hbar = rows.iter().map(|row| row.hbar_change(operator)).sum();
-        self.budget.settle(grant, Some((-change).max(Hbar::ZERO)));
+        let cost = -rows.iter().map(|row| row.hbar_change(operator)).sum::<Hbar>();
+        self.budget.settle(grant, Some(cost));
+        grant.expected - cost
     }
 
     pub fn fees(&self) -> Fees {

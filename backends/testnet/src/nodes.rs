@@ -105,18 +105,7 @@ impl Node {
         }
     }
 
-    pub async fn account_info(
-        &self,
-        query: proto::CryptoGetInfoQuery,
-    ) -> Result<proto::CryptoGetInfoResponse, NoAnswer> {
-        match self.query("/proto.CryptoService/getAccountInfo", Query::CryptoGetInfo(query)).await?
-        {
-            Some(Response::CryptoGetInfo(reply)) => Ok(reply),
-            _ => Err(self.no_answer(true, "the reply is not an account's info")),
-        }
-    }
-
-    async fn query(
+    pub async fn query(
         &self,
         method: &'static str,
         query: Query,

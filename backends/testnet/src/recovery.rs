@@ -1,7 +1,7 @@
 //! Finds what unfinished runs still hold, from the operator's key and the mirror alone.
 //!
 //! Each actor's creation carries a [`RunMemo`]. Only those that the operator paid for are believed,
-//! and only an account whose present key is one of the run's is ever touched.
+//! and only an account that the run's keys control is ever touched.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use assay_ledger::{
     AccountId, Curve, Hbar, Outage, PublicKey, RunId, RunMemo, SigningKey, Submission, Sweep,
-    Timestamp, TokenId, is_satisfied, single_keys,
+    Timestamp, TokenId, is_satisfied,
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hiero_sdk::TransferTransaction;
@@ -104,7 +104,7 @@ impl Recovery {
     pub async fn sweep(&self, leftover: Leftover) -> Sweep {
         leftover.keys.into_iter().for_each(|key| self.signer.add(key));
         let accounts =
-            Sweeper::new(&self.signer, &leftover.own_tokens, None).sweep(&leftover.holders).await;
+            Sweeper::new(&self.signer, &leftover.own_tokens, None).sweep(leftover.holders).await;
         Sweep { run_id: leftover.run, accounts, unsettled: 0 }
     }
 
@@ -142,12 +142,13 @@ impl Recovery {
         let known: HashSet<PublicKey> = keys.iter().map(SigningKey::public).collect();
         let (mut holders, mut hbar) = (Vec::new(), Hbar::ZERO);
         for (account, is_contract) in candidates {
-            if let Some(key) =
-                account.key().filter(|key| is_satisfied(key, &|single| known.contains(single)))
-            {
-                let signers =
-                    single_keys(&key).into_iter().filter(|single| known.contains(single)).collect();
-                holders.push(Holder { id: account.account, signers, is_contract });
+            // An actor may have been given the operator's key, but so may any contract of the user's own.
+            let signs = |key: &PublicKey| {
+                known.contains(key)
+                    || (!is_contract && *key == self.signer.session.operator_key.public())
+            };
+            if account.key().is_some_and(|key| is_satisfied(&key, &signs)) {
+                holders.push(Holder::new(account.account, is_contract));
                 hbar += account.hbar();
             }
         }

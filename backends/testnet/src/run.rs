@@ -1,13 +1,14 @@
 //! [`Ledger`] for one run on a real network.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use assay_chain::fees::Quote;
 use assay_ledger::{
     AccountFacts, AccountId, Actor, ActorSpec, Fees, Hbar, Ledger, Locator, Movement, Outage,
-    Outcome, PendingAirdrop, PublicKey, RunId, Status, Submission, Sweep, Terms, TokenId,
-    TopicEntry, TopicId, TransactionId, recruit,
+    Outcome, PendingAirdrop, RunId, Status, Submission, Sweep, Terms, TokenId, TopicEntry, TopicId,
+    TransactionId, recruit,
 };
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -70,11 +71,7 @@ impl TestnetLedger {
         locked(&self.shared.journal)
     }
 
-    async fn send(
-        &self,
-        submission: Submission,
-        owners: Vec<PublicKey>,
-    ) -> Result<Outcome, Outage> {
+    async fn send(&self, submission: Submission) -> Result<Outcome, Outage> {
         let share = Quote::for_account(&submission, self.session().rate, self.operator().id);
         let list_price = self.shared.signer.list_price(&submission);
         let fee_cap = self.shared.signer.fee_cap(list_price);
@@ -82,8 +79,10 @@ impl TestnetLedger {
         let shared = self.shared.clone();
         let task = self.sending.spawn(async move {
             let result = deliver(&shared.signer, &submission, grant.fee_cap, &shared.stop).await;
-            *locked(&shared.signer.session.operator_balance) -= share.total();
-            locked(&shared.journal).record(Sent { submission, owners, list_price, grant }, &result);
+            if result.as_ref().is_ok_and(|outcome| outcome.receipt.is_some()) {
+                *locked(&shared.signer.session.operator_balance) -= grant.expected;
+            }
+            locked(&shared.journal).record(Sent { submission, list_price, grant }, &result);
             result
         });
         match task.await.unwrap_or_else(|error| Err(Outage::Node(error.to_string()))) {
@@ -113,8 +112,24 @@ impl TestnetLedger {
         status: Status,
     ) -> Result<Vec<replies::Transaction>, Outage> {
         let rows = self.session().mirror.await_rows(transaction, status).await?;
-        self.journal().confirm(transaction, &rows, self.operator().id);
+        let saved = self.journal().confirm(transaction, &rows, self.operator().id);
+        *locked(&self.session().operator_balance) += saved;
         Ok(rows)
+    }
+
+    async fn confirm_all(&self) -> Result<(), Outage> {
+        let _only_one = self.confirming.lock().await;
+        let due = self.journal().unconfirmed();
+        let rows =
+            stream::iter(due).map(|(transaction, status)| self.confirm_one(transaction, status));
+        rows.buffer_unordered(ROWS_AT_ONCE).map_ok(drop).try_collect().await
+    }
+
+    async fn unless_stopped<T>(
+        &self,
+        wait: impl Future<Output = Result<T, Outage>>,
+    ) -> Result<T, Outage> {
+        self.shared.stop.run_until_cancelled(wait).await.unwrap_or(Err(Outage::Stopped))
     }
 
     /// The mirror once it has caught up, and who else may have read about `entity` there.
@@ -133,7 +148,12 @@ impl Ledger for TestnetLedger {
     fn terms(&self) -> Option<Terms> {
         let (rate, operator_balance) =
             (self.session().rate, *locked(&self.session().operator_balance));
-        Some(Terms { rate, operator_balance, sweep_fee: rate.convert(sweep::MOST_PER_HOLDER) })
+        Some(Terms {
+            rate,
+            operator: self.operator().id,
+            operator_balance,
+            sweep_fee: rate.convert(sweep::MOST_PER_HOLDER),
+        })
     }
 
     fn overlap(&self) -> usize {
@@ -152,7 +172,7 @@ impl Ledger for TestnetLedger {
             .filter_map(|it| it.secret.take())
             .for_each(|key| self.shared.signer.add(key));
         let creations = recruits.into_iter().map(async |recruit| {
-            let outcome = self.send(recruit.creation.clone(), recruit.signers.clone()).await?;
+            let outcome = self.send(recruit.creation.clone()).await?;
             Ok(recruit.enrolled_as(outcome.created_account()?))
         });
         stream::iter(creations.collect::<Vec<_>>())
@@ -162,9 +182,7 @@ impl Ledger for TestnetLedger {
     }
 
     async fn submit(&self, submission: &Submission) -> Result<Outcome, Outage> {
-        // A contract's admin key has to sign its creation, so the signers include its owners.
-        let owners = submission.signers.clone();
-        self.send(submission.clone(), owners).await
+        self.send(submission.clone()).await
     }
 
     fn quote(&self, submission: &Submission) -> Hbar {
@@ -172,11 +190,7 @@ impl Ledger for TestnetLedger {
     }
 
     async fn confirm(&self) -> Result<(), Outage> {
-        let _only_one = self.confirming.lock().await;
-        let due = self.journal().unconfirmed();
-        let rows =
-            stream::iter(due).map(|(transaction, status)| self.confirm_one(transaction, status));
-        rows.buffer_unordered(ROWS_AT_ONCE).map_ok(drop).try_collect().await
+        self.unless_stopped(self.confirm_all()).await
     }
 
     async fn account(&self, account: Locator) -> Result<Option<AccountFacts>, Outage> {
@@ -229,7 +243,7 @@ impl Ledger for TestnetLedger {
     async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage> {
         let unconfirmed = self.journal().unconfirmed_status(transaction);
         let rows = match unconfirmed {
-            Some(status) => self.confirm_one(transaction, status).await?,
+            Some(status) => self.unless_stopped(self.confirm_one(transaction, status)).await?,
             None => {
                 self.session().mirror.transaction(transaction, self.session().deadline()).await?
             }
@@ -240,8 +254,26 @@ impl Ledger for TestnetLedger {
         Ok(rows.iter().flat_map(|row| row.movements(transaction.payer)).collect())
     }
 
-    async fn sweep(&self) -> Option<Sweep> {
+    fn stop(&self) {
         self.shared.stop.cancel();
+    }
+
+    fn begin_sweep(&self, spared: HashSet<AccountId>) {
+        let shared = self.shared.clone();
+        let (mut holders, own_tokens) = {
+            let journal = self.journal();
+            (journal.holders.clone(), journal.tokens.clone())
+        };
+        self.sending.spawn(async move {
+            Sweeper::new(&shared.signer, &own_tokens, None)
+                .return_all_hbar(&mut holders, &spared)
+                .await;
+            locked(&shared.journal).holders = holders;
+        });
+    }
+
+    async fn sweep(&self) -> Option<Sweep> {
+        self.stop();
         self.sending.close();
         self.sending.wait().await;
         let (holders, own_tokens, latest, unsettled) = {
@@ -256,11 +288,11 @@ impl Ledger for TestnetLedger {
         let sweeper = Sweeper::new(&self.shared.signer, &own_tokens, latest);
         // The mirror tells the true fees if it can meanwhile, but the sweep never waits for it.
         let learn_fees = async {
-            _ = self.confirm().await;
+            _ = self.confirm_all().await;
             std::future::pending().await
         };
         let accounts = tokio::select! {
-            accounts = sweeper.sweep(&holders) => accounts,
+            accounts = sweeper.sweep(holders) => accounts,
             never = learn_fees => never,
         };
         Some(Sweep { run_id: self.id, accounts, unsettled })

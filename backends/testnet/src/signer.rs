@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use assay_chain::fees::Quote;
-use assay_ledger::{AccountId, Hbar, PublicKey, SigningKey, Submission, TransactionId, proto};
+use assay_ledger::{
+    AccountId, Hbar, PublicKey, SigningKey, Submission, TransactionId, proto, single_keys,
+};
 
 use crate::{Session, locked};
 
@@ -25,6 +27,15 @@ impl Signer {
 
     pub fn add(&self, key: SigningKey) {
         locked(&self.actor_keys).insert(key.public(), key);
+    }
+
+    /// The single keys in `key` that this run can sign with.
+    pub fn signers_in(&self, key: &proto::Key) -> Vec<PublicKey> {
+        let (actor_keys, operator) = (locked(&self.actor_keys), self.session.operator_key.public());
+        single_keys(key)
+            .into_iter()
+            .filter(|key| *key == operator || actor_keys.contains_key(key))
+            .collect()
     }
 
     pub fn list_price(&self, submission: &Submission) -> Hbar {

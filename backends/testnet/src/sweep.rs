@@ -4,54 +4,70 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use assay_ledger::{
-    AccountId, Actor, ContractId, Hbar, Outage, PublicKey, Status, Submission, Swept, TokenId,
-    TokenLeft, TransactionId,
+    AccountId, Actor, ContractId, Hbar, Outage, Status, Submission, Swept, TokenId, TokenLeft,
+    TransactionId,
 };
-use futures_util::{StreamExt, stream};
+use futures_util::future::join_all;
 use hiero_sdk::{
     AccountDeleteTransaction, ContractDeleteTransaction, TokenAssociateTransaction,
     TransferTransaction,
 };
-use tokio::time::Instant;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::delivery::deliver;
-use crate::info::{Info, account_info};
+use crate::info::{self, Info};
 use crate::locked;
 use crate::mirror::Readers;
-use crate::mirror::replies::{self, Holding};
+use crate::mirror::replies::Holding;
 use crate::signer::Signer;
 
-/// In tinycents: a contract's deletion, which is the dearest way, and its signatures.
+/// In tinycents: a contract's deletion, which is the dearest way, its signatures and its query.
 pub(crate) const MOST_PER_HOLDER: u64 = 75_000_000;
 const AT_ONCE: usize = 32;
 /// How often an account is read and emptied before it is given up on.
 const ROUNDS: usize = 4;
 
-/// An account or contract that a run created, and the keys that move what it holds.
+/// An account or a contract that a run created, and how far its sweep has got.
 #[derive(Clone, Debug)]
 pub(crate) struct Holder {
     pub id: AccountId,
-    pub signers: Vec<PublicKey>,
     pub is_contract: bool,
+    swept: Swept,
+    /// Its info once its HBAR is back, which is `None` if it has been deleted.
+    emptied: Result<Option<Info>, Stuck>,
 }
 
-pub(crate) struct Sweeper<'a> {
-    signer: &'a Signer,
-    /// The run's own tokens, which are worth nothing to the operator, and their treasuries.
-    own_tokens: &'a HashMap<TokenId, AccountId>,
-    treasuries: HashSet<AccountId>,
-    /// What the mirror must show before it is asked about tokens.
-    latest: Mutex<Option<(TransactionId, Status)>>,
+impl Holder {
+    pub fn new(id: AccountId, is_contract: bool) -> Self {
+        Self {
+            id,
+            is_contract,
+            swept: Swept { account_id: id, ..Swept::default() },
+            emptied: Err(Stuck::Untried),
+        }
+    }
 }
 
 /// Why an account was not emptied.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 enum Stuck {
+    #[error("it was not tried")]
+    Untried,
     #[error(transparent)]
     Outage(#[from] Outage),
     #[error("the network answered {}", .0.as_str_name())]
     Refused(Status),
+}
+
+pub(crate) struct Sweeper<'a> {
+    signer: &'a Signer,
+    /// Tokens whose treasury is one of the run's accounts. They are worth nothing to the operator.
+    own_tokens: &'a HashMap<TokenId, AccountId>,
+    treasuries: HashSet<AccountId>,
+    /// What the mirror must show before it is asked about tokens.
+    latest: Mutex<Option<(TransactionId, Status)>>,
+    turns: Semaphore,
 }
 
 impl<'a> Sweeper<'a> {
@@ -60,152 +76,158 @@ impl<'a> Sweeper<'a> {
         own_tokens: &'a HashMap<TokenId, AccountId>,
         latest: Option<(TransactionId, Status)>,
     ) -> Self {
+        let treasuries = own_tokens.values().copied().collect();
         Self {
             signer,
             own_tokens,
-            treasuries: own_tokens.values().copied().collect(),
+            treasuries,
             latest: Mutex::new(latest),
+            turns: Semaphore::new(AT_ONCE),
         }
     }
 
     /// Never stops at an account that it cannot empty.
-    pub async fn sweep(&self, holders: &[Holder]) -> Vec<Swept> {
-        let fresh =
-            holders.iter().map(|holder| Swept { account_id: holder.id, ..Swept::default() });
-        let mut report: Vec<Swept> = fresh.collect();
-        let mut holdings = self.return_all_hbar(holders, &mut report).await;
-
-        let is_unpaid = |result: &Result<_, _>| {
-            matches!(result, Err(Stuck::Refused(Status::InsufficientPayerBalance)))
+    pub async fn sweep(&self, mut holders: Vec<Holder>) -> Vec<Swept> {
+        self.return_all_hbar(&mut holders, &HashSet::new()).await;
+        let is_unpaid = |holder: &Holder| {
+            matches!(holder.emptied, Err(Stuck::Refused(Status::InsufficientPayerBalance)))
         };
-        if holdings.iter().any(is_unpaid) && self.refill_operator(holders, &mut report).await {
-            holdings = self.return_all_hbar(holders, &mut report).await;
+        if holders.iter().any(is_unpaid) && self.refill_operator(&mut holders).await {
+            self.return_all_hbar(&mut holders, &HashSet::new()).await;
         }
-        let each = holders.iter().zip(&mut report).zip(holdings);
-        let tokens =
-            each.map(|((holder, swept), holdings)| self.return_tokens(holder, swept, holdings));
-        stream::iter(tokens.collect::<Vec<_>>()).buffered(AT_ONCE).count().await;
+        join_all(holders.iter_mut().map(|holder| self.return_tokens(holder))).await;
 
+        let mut report: Vec<Swept> = holders.into_iter().map(|holder| holder.swept).collect();
         *locked(&self.signer.session.operator_balance) +=
             report.iter().map(|swept| swept.returned_hbar).sum();
         report.sort_unstable_by_key(|swept| swept.account_id);
         report
     }
 
-    async fn return_all_hbar(
-        &self,
-        holders: &[Holder],
-        report: &mut [Swept],
-    ) -> Vec<Result<Vec<Holding>, Stuck>> {
-        let each =
-            holders.iter().zip(report).map(|(holder, swept)| self.return_hbar(holder, swept));
-        stream::iter(each.collect::<Vec<_>>()).buffered(AT_ONCE).collect().await
+    /// An account in `spared` is not deleted. If it could be, it is left for a later call.
+    pub async fn return_all_hbar(&self, holders: &mut [Holder], spared: &HashSet<AccountId>) {
+        let due = holders.iter_mut().filter(|holder| holder.emptied.is_err());
+        let each = due.map(|holder| async move {
+            let _turn = self.turns.acquire().await;
+            holder.emptied = self.return_hbar(holder, spared.contains(&holder.id)).await;
+        });
+        join_all(each).await;
     }
 
-    /// Deletes the account, which moves its HBAR, or else transfers the HBAR. Returns its tokens.
-    async fn return_hbar(&self, holder: &Holder, swept: &mut Swept) -> Result<Vec<Holding>, Stuck> {
+    /// Deletes the account, which moves its HBAR, or else transfers the HBAR.
+    async fn return_hbar(
+        &self,
+        holder: &mut Holder,
+        is_spared: bool,
+    ) -> Result<Option<Info>, Stuck> {
         let mut may_delete = !self.treasuries.contains(&holder.id);
         let mut last = Status::Success;
         for _ in 0..ROUNDS {
-            let Some(info) = self.info(holder, self.operator()).await? else {
-                swept.deleted = true;
-                return Ok(Vec::new());
-            };
+            let Some(info) = self.info(holder, self.operator()).await? else { return Ok(None) };
             may_delete &= info.holdings.iter().all(|holding| holding.balance == 0);
-            let submission = match (may_delete || holder.is_contract, info.balance) {
+            let submission = match (may_delete, info.balance) {
+                (true, _) if is_spared => return Err(Stuck::Untried),
                 (true, _) => self.deletion(holder),
-                (false, Hbar::ZERO) => return Ok(info.holdings),
+                (false, Hbar::ZERO) => return Ok(Some(info)),
                 (false, balance) => self.hbar_transfer(holder, balance, self.operator()),
             };
-            last = self.send(submission.signed_by(&holder.signers)).await?;
+            last = self.send(submission.signed_by(&info.signers)).await?;
+            if last == Status::Success {
+                holder.swept.returned_hbar += info.balance;
+            }
             match last {
-                Status::Success => {
-                    swept.returned_hbar += info.balance;
-                    if may_delete || holder.is_contract {
-                        swept.deleted = true;
-                        return Ok(Vec::new());
-                    }
-                }
+                Status::Success if may_delete => return Ok(None),
                 // Another sweep got there first.
-                Status::AccountDeleted | Status::ContractDeleted => {
-                    swept.deleted = true;
-                    return Ok(Vec::new());
-                }
+                Status::AccountDeleted | Status::ContractDeleted => return Ok(None),
                 Status::InsufficientPayerBalance => break,
-                _ if holder.is_contract => break,
                 _ => may_delete = false,
             }
         }
         Err(Stuck::Refused(last))
     }
 
-    /// An operator with nothing left cannot pay to be paid back, so one actor pays for itself.
-    async fn refill_operator(&self, holders: &[Holder], report: &mut [Swept]) -> bool {
+    /// An operator with nothing left cannot pay to be paid back, so the actors pay for themselves.
+    async fn refill_operator(&self, holders: &mut [Holder]) -> bool {
         let mut refilled = false;
-        for (holder, swept) in holders.iter().zip(report).filter(|(it, _)| !it.is_contract) {
-            let payer =
-                Actor { id: holder.id, signers: holder.signers.clone(), ..self.operator().clone() };
+        for holder in holders.iter_mut().filter(|holder| !holder.is_contract) {
+            let account =
+                self.signer.session.mirror.account(holder.id.into(), Readers::ThisRun).await;
+            let Some(key) = account.ok().flatten().and_then(|account| account.key()) else {
+                continue;
+            };
+            let payer = Actor {
+                id: holder.id,
+                signers: self.signer.signers_in(&key),
+                ..self.operator().clone()
+            };
             let Ok(Some(info)) = self.info(holder, &payer).await else { continue };
             // It keeps enough for this transfer, and for the query that is still on its way.
-            let fee = self.signer.list_price(&self.hbar_transfer(holder, info.balance, &payer));
-            let amount = info.balance - fee.times(10);
+            let amount = info.balance
+                - self
+                    .signer
+                    .list_price(&self.hbar_transfer(holder, info.balance, &payer))
+                    .times(10);
             let transfer =
                 self.hbar_transfer(holder, amount, &payer).signed_by(&self.operator().signers);
             if amount > Hbar::ZERO && self.send(transfer).await == Ok(Status::Success) {
-                swept.returned_hbar += amount;
+                holder.swept.returned_hbar += amount;
                 refilled = true;
             }
         }
         refilled
     }
 
-    async fn return_tokens(
-        &self,
-        holder: &Holder,
-        swept: &mut Swept,
-        known: Result<Vec<Holding>, Stuck>,
-    ) {
-        let holdings = match known {
-            Ok(none) if none.is_empty() && !swept.deleted => {
-                self.mirrored_holdings(holder).await.map_err(Stuck::from)
-            }
-            known => known,
+    async fn return_tokens(&self, holder: &mut Holder) {
+        let _turn = self.turns.acquire().await;
+        let left = match holder.emptied.clone() {
+            Ok(Some(info)) => self.tokens_left(holder.id, &info).await,
+            Ok(None) => return holder.swept.deleted = true,
+            Err(stuck) => Err(stuck),
         };
-        let holdings = holdings.inspect_err(|stuck| swept.problem = Some(stuck.to_string()));
-        for Holding { token_id, balance } in holdings.unwrap_or_default() {
-            if balance > 0
-                && !self.own_tokens.contains_key(&token_id)
-                && let Err(stuck) = self.return_token(holder, token_id, balance).await
-            {
-                swept.tokens_left.push(TokenLeft {
-                    token_id,
-                    amount: balance,
+        match left {
+            Ok(left) => holder.swept.tokens_left = left,
+            Err(stuck) => holder.swept.problem = Some(stuck.to_string()),
+        }
+    }
+
+    /// Returns the tokens from outside the run, and lists those that would not move.
+    async fn tokens_left(&self, account: AccountId, info: &Info) -> Result<Vec<TokenLeft>, Stuck> {
+        let mut holdings = info.holdings.clone();
+        // Some networks' nodes no longer list an account's tokens.
+        if holdings.is_empty() {
+            self.await_mirror().await?;
+            holdings = self.signer.session.mirror.holdings(account, None, Readers::ThisRun).await?;
+        }
+        let mut left = Vec::new();
+        for holding in holdings
+            .into_iter()
+            .filter(|it| it.balance > 0 && !self.own_tokens.contains_key(&it.token_id))
+        {
+            if let Err(stuck) = self.return_token(account, info, holding).await {
+                left.push(TokenLeft {
+                    token_id: holding.token_id,
+                    amount: holding.balance,
                     reason: stuck.to_string(),
                 });
             }
         }
-    }
-
-    /// For networks whose nodes no longer list an account's tokens.
-    async fn mirrored_holdings(&self, holder: &Holder) -> Result<Vec<Holding>, Outage> {
-        self.await_mirror().await?;
-        self.signer.session.mirror.holdings(holder.id, None, Readers::ThisRun).await
+        Ok(left)
     }
 
     async fn return_token(
         &self,
-        holder: &Holder,
-        token: TokenId,
-        amount: i64,
+        account: AccountId,
+        info: &Info,
+        holding: Holding,
     ) -> Result<(), Stuck> {
-        let operator = self.operator();
+        let (operator, token) = (self.operator(), holding.token_id.into());
         let mut transfer = TransferTransaction::new();
-        transfer.token_transfer(token.into(), holder.id.into(), -amount).token_transfer(
-            token.into(),
+        transfer.token_transfer(token, account.into(), -holding.balance).token_transfer(
+            token,
             operator.id.into(),
-            amount,
+            holding.balance,
         );
-        let transfer = Submission::new(transfer, operator).signed_by(&holder.signers);
+        let transfer = Submission::new(transfer, operator).signed_by(&info.signers);
 
         let mut status = self.send(transfer.clone()).await?;
         if matches!(
@@ -213,7 +235,7 @@ impl<'a> Sweeper<'a> {
             Status::TokenNotAssociatedToAccount | Status::NoRemainingAutomaticAssociations
         ) {
             let mut associate = TokenAssociateTransaction::new();
-            associate.account_id(operator.id.into()).token_ids([token.into()]);
+            associate.account_id(operator.id.into()).token_ids([token]);
             self.send(Submission::new(associate, operator)).await?;
             status = self.send(transfer).await?;
         }
@@ -222,20 +244,9 @@ impl<'a> Sweeper<'a> {
 
     /// `None` if it has been deleted.
     async fn info(&self, holder: &Holder, payer: &Actor) -> Result<Option<Info>, Stuck> {
-        if holder.is_contract {
-            // Nodes refuse this query for a contract. Its deletion needs no amount, so one try will do.
-            let path = format!("/accounts/{}?transactions=false", holder.id);
-            let reply =
-                self.signer.session.mirror.get_by::<replies::Account>(&path, Instant::now()).await;
-            let balance = reply
-                .ok()
-                .and_then(|reply| reply.body)
-                .map_or(Hbar::ZERO, |account| account.hbar());
-            return Ok(Some(Info { balance, holdings: Vec::new() }));
-        }
-        match account_info(self.signer, holder.id, payer).await? {
+        match info::of(self.signer, holder, payer).await? {
             Ok(info) => Ok(Some(info)),
-            Err(Status::AccountDeleted) => Ok(None),
+            Err(Status::AccountDeleted | Status::ContractDeleted) => Ok(None),
             Err(status) => Err(Stuck::Refused(status)),
         }
     }

@@ -4,7 +4,7 @@ use assay_ledger::{Outage, TokenId};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::{Assertion, Finding};
+use super::{Assertion, Finding, Reads};
 use crate::diagnostic::Problem;
 use crate::plan::refs::{AccountRef, OPERATOR, Ref};
 use crate::plan::scope::Scope;
@@ -48,6 +48,10 @@ impl Assertion for AccountHbar {
             .fold(problem, |problem, step| problem.label(*step, "it pays for this step")))
     }
 
+    fn reads(&self) -> Reads<'_> {
+        Reads::Hbar(&self.actor)
+    }
+
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
         let Some(account) = world.ledger.account(world.account(&self.actor)).await? else {
             return Ok(Finding::missing(&self.actor));
@@ -85,6 +89,10 @@ impl Assertion for TokenBalance {
 
     fn check(&self, span: Span, _: &Scope) -> Result<(), Problem> {
         self.bounds().check(span)
+    }
+
+    fn reads(&self) -> Reads<'_> {
+        Reads::Holdings(&self.actor)
     }
 
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {

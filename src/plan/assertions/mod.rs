@@ -9,6 +9,7 @@ use assay_ledger::Outage;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
+use super::refs::AccountRef;
 use super::scope::Scope;
 use crate::diagnostic::Problem;
 use crate::runner::World;
@@ -29,7 +30,21 @@ pub trait Assertion: Debug + Send + Sync {
     /// Checks what the fields' types cannot, when the plan is read.
     fn check(&self, span: Span, scope: &Scope) -> Result<(), Problem>;
 
+    fn reads(&self) -> Reads<'_> {
+        Reads::Anything
+    }
+
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage>;
+}
+
+/// What an assertion looks at, as far as a sweep could change it.
+#[derive(Clone, Copy, Debug)]
+pub enum Reads<'a> {
+    Anything,
+    Hbar(&'a AccountRef),
+    /// What would go if the account were deleted.
+    Holdings(&'a AccountRef),
+    NoAccount,
 }
 
 /// What the ledger holds, and whether that is what the plan asserts.

@@ -6,7 +6,7 @@ use assay_ledger::{AccountId, Outage, TopicEntry, TopicId, TransactionId};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::{Assertion, Finding};
+use super::{Assertion, Finding, Reads};
 use crate::diagnostic::{Problem, count, quoted};
 use crate::plan::refs::{AccountRef, Ref};
 use crate::plan::scope::Scope;
@@ -58,6 +58,10 @@ impl Assertion for TopicMessage {
                 .at(span)
                 .help("add `contains` or `equals`")),
         }
+    }
+
+    fn reads(&self) -> Reads<'_> {
+        Reads::NoAccount
     }
 
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {

@@ -4,7 +4,7 @@ use alloy_dyn_abi::{DynSolType, DynSolValue, Specifier};
 use alloy_json_abi::Function;
 use assay_ledger::{ContractId, Locator, Outcome};
 use async_trait::async_trait;
-use hiero_sdk::{ContractCreateTransaction, ContractExecuteTransaction};
+use hiero_sdk::{ContractCreateTransaction, ContractExecuteTransaction, Key, KeyList};
 use serde::{Deserialize, Deserializer};
 
 use super::{Operation, Origin};
@@ -79,10 +79,22 @@ impl Operation for Deploy {
     async fn perform(&self, turn: &mut Turn<'_>) -> Result<Outcome, Halt> {
         let mut tx = ContractCreateTransaction::new();
         tx.bytecode(&self.bytecode)
-            .admin_key(turn.actor.key.clone())
+            .admin_key(admin_key(turn))
             .initial_balance(self.hbar.map(|it| it.0).unwrap_or_default().into())
             .gas(self.gas.map_or(DEFAULT_DEPLOY_GAS, |gas| gas.0) as u64);
         turn.send(turn.submission(tx, None)).await
+    }
+}
+
+/// A sweep knows a run's contracts by their keys, so the operator shares its own with the first actor.
+fn admin_key(turn: &Turn<'_>) -> Key {
+    match turn.actor.id == turn.world.ledger.operator().id {
+        true => KeyList {
+            keys: vec![turn.actor.key.clone(), turn.world.first_actor().key.clone()],
+            threshold: Some(1),
+        }
+        .into(),
+        false => turn.actor.key.clone(),
     }
 }
 
@@ -214,11 +226,11 @@ impl Argument {
     }
 }
 
-/// Code can do anything, and the value that it is given is the payer's.
+/// The value that a contract is given is the payer's.
 fn runs_code(step: &Step, contract: AccountRef, value: Option<HbarBalance>) -> Vec<Touch> {
     let amount = value.map_or(0, |value| value.0.0);
     vec![
-        Touch::Everything,
+        Touch::Code,
         Touch::Send {
             from: step.payer.account(),
             to: contract,

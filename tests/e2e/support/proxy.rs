@@ -43,6 +43,8 @@ pub enum Fault {
     DropReply,
     /// Passed on, and answered with a gRPC error.
     ErrorAfter,
+    /// Passed on twice, and answered with the second reply.
+    Twice,
     /// Passed on late, even if assay has stopped waiting.
     Delay(Duration),
     /// Not passed on; answered with this precheck code.
@@ -246,7 +248,12 @@ fn submit(
         }
         fault => {
             let mut node = shared.node.clone();
-            pass_on(&shared, fault, async move { node.crypto_transfer(transaction).await })
+            pass_on(&shared, fault, async move {
+                if fault == Some(Fault::Twice) {
+                    node.crypto_transfer(transaction.clone()).await?;
+                }
+                node.crypto_transfer(transaction).await
+            })
         }
     }
 }

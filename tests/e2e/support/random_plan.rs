@@ -138,6 +138,9 @@ impl Draft {
         let extra = match self.rng.gen_range(0..24) {
             0 | 1 => format!(", payer: {}", self.pick(&ACTORS)),
             2 => ", signers: []".to_owned(),
+            3..8 if operation.starts_with("transferHbar") => {
+                format!(", changes: {{ {token}: {{ {to}: 0 }} }}")
+            }
             _ => String::new(),
         };
         self.push(format!("actor: {actor}, {operation}{extra}"));

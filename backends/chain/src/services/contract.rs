@@ -30,7 +30,7 @@ fn check_gas(gas: i64, least: i64) -> Result<(), Status> {
 }
 
 fn gas_and_value(gas: i64, value: i64, rate: ExchangeRate) -> Hbar {
-    fees::gas_price(rate).times(gas) + Hbar(value)
+    fees::gas_price(rate).times(gas.min(MAX_GAS)) + Hbar(value)
 }
 
 impl Handler for ContractCreateTransactionBody {

@@ -2,11 +2,12 @@
 
 use assay_chain::state::{ALL, Account, Relation, Token};
 use assay_chain::{ContractResult, Record, State};
+use assay_ledger::proto::contract_get_info_response::ContractInfo;
 use assay_ledger::proto::crypto_get_info_response::AccountInfo;
 use assay_ledger::proto::pending_airdrop_id::TokenReference;
 use assay_ledger::proto::transaction_record::Body;
 use assay_ledger::proto::{TokenFreezeStatus, TokenKycStatus};
-use assay_ledger::{AccountId, Asset, ExchangeRate, Movement, Status, TokenId, proto};
+use assay_ledger::{AccountId, Asset, ContractId, ExchangeRate, Movement, Status, TokenId, proto};
 
 /// Local networks share testnet's ledger id.
 const LEDGER_ID: u8 = 1;
@@ -177,5 +178,27 @@ pub(super) fn account_info(state: &State, id: AccountId, account: &Account) -> A
             ..Default::default()
         }),
         ..Default::default()
+    }
+}
+
+#[expect(deprecated, reason = "SDKs still read token relationships from this reply")]
+pub(super) fn contract_info(state: &State, id: AccountId, account: &Account) -> ContractInfo {
+    let info = account_info(state, id, account);
+    ContractInfo {
+        contract_id: Some(ContractId(id.0).to_proto()),
+        account_id: info.account_id,
+        contract_account_id: info.contract_account_id,
+        admin_key: info.key,
+        expiration_time: info.expiration_time,
+        auto_renew_period: info.auto_renew_period,
+        storage: state.contract(id).map_or(0, |contract| contract.storage.len() as i64 * 64),
+        memo: info.memo,
+        balance: info.balance,
+        deleted: account.deleted,
+        token_relationships: info.token_relationships,
+        ledger_id: info.ledger_id,
+        auto_renew_account_id: None,
+        max_automatic_token_associations: info.max_automatic_token_associations,
+        staking_info: info.staking_info,
     }
 }

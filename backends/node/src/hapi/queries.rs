@@ -37,9 +37,10 @@ pub(super) fn answer(network: &Network, query: proto::Query) -> Option<proto::Re
             Response::CryptogetAccountBalance(balance(network, &query))
         }
         Query::CryptoGetInfo(query) => Response::CryptoGetInfo(info(network, &query)),
+        Query::ContractGetInfo(query) => Response::ContractGetInfo(contract_info(network, &query)),
         other => unsupported! { other;
             ContractCallLocal => ContractCallLocal(ContractCallLocalResponse),
-            ContractGetInfo => ContractGetInfo(ContractGetInfoResponse),
+
             ContractGetBytecode => ContractGetBytecodeResponse(ContractGetBytecodeResponse),
             CryptoGetAccountRecords => CryptoGetAccountRecords(CryptoGetAccountRecordsResponse),
             FileGetContents => FileGetContents(FileGetContentsResponse),
@@ -194,4 +195,18 @@ fn info(network: &Network, query: &proto::CryptoGetInfoQuery) -> proto::CryptoGe
     let read = || network.with_chain(|chain| read(chain.state()));
     let (header, account_info) = respond(network, query.header.as_ref(), fees::QUERY, read);
     proto::CryptoGetInfoResponse { header, account_info }
+}
+
+fn contract_info(
+    network: &Network,
+    query: &proto::ContractGetInfoQuery,
+) -> proto::ContractGetInfoResponse {
+    let read = |state: &assay_chain::State| {
+        let id = state.resolve_contract(query.contract_id.as_ref());
+        id.and_then(|id| Some(encode::contract_info(state, id, state.account(id)?)))
+            .ok_or(Status::InvalidContractId)
+    };
+    let read = || network.with_chain(|chain| read(chain.state()));
+    let (header, contract_info) = respond(network, query.header.as_ref(), fees::QUERY, read);
+    proto::ContractGetInfoResponse { header, contract_info }
 }
