@@ -169,13 +169,13 @@ fn local() {
 fn network() {
     let node = Node::start(Duration::from_secs_f64(DELAY_SECONDS));
     // In both, the longest chain is: create the actors, create the token, airdrop, claim, sweep.
-    let floor = 5.0 * DELAY_SECONDS + DELAY_SECONDS;
+    let chain = 5.0 * DELAY_SECONDS;
     for scenario in ["quickstart", "ten-airdrops"] {
         let [script, assay] = side_by_side(1, [node.script(scenario), node.plan(scenario)]);
         println!(
-            "{scenario}, with simulated delays: JS SDK {script:.1} s; assay {assay:.1} s ({:.2}x), {:.1}% above the floor of {floor} s",
+            "{scenario}, with simulated delays: JS SDK {script:.1} s; assay {assay:.1} s ({:.2}x), {:.1}% above its chain of {chain} s",
             script / assay,
-            (assay / floor - 1.0) * 100.0
+            (assay / chain - 1.0) * 100.0
         );
     }
 }
