@@ -38,6 +38,14 @@ impl Network {
         }
     }
 
+    /// What is known of it before anything is asked of it.
+    pub fn info(self) -> NetworkInfo {
+        match self {
+            Self::Local => assay_local::NETWORK,
+            _ => Target::info(self.name(), None),
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, Problem> {
         if mainnet::is_named_in(text) {
             return Err(mainnet::refusal("it is the network named").into());

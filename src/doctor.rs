@@ -60,6 +60,14 @@ pub async fn examine(paths: &[PathBuf], selection: &Selection, cap: Cap) -> Vec<
         .map_err(|it| (Verdict::Invalid, it.clone().into()));
     findings.push(Finding { name: "network", result });
     let Ok(backend) = backend else { return findings };
+    let misfits =
+        scenarios.iter().filter_map(|scenario| scenario.plan.suits(&backend.info()).err());
+    findings.extend(
+        misfits.map(|diagnostic| Finding {
+            name: "plan",
+            result: Err((Verdict::Invalid, diagnostic)),
+        }),
+    );
 
     let inspection = backend.inspect(&settings.operator).await;
     findings.extend(inspection.checks.into_iter().map(Finding::from));

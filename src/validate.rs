@@ -121,6 +121,7 @@ impl Validator {
         self.selection.named()?;
         let scenario = Scenario::load(path)?;
         let backend = self.selection.backend(scenario.settings.network)?;
+        scenario.plan.suits(&backend.info())?;
         Ok((scenario, backend))
     }
 

@@ -23,11 +23,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Verdict, Failure> {
-    args.selection.named()?;
+    let named = args.selection.named()?;
     let mut verdict = Verdict::Passed;
     for path in discover(&args.paths, &args.selection.workspace)? {
-        let (loaded, file) =
-            (Scenario::load(&path), mask_keys(&path.to_string_lossy()).into_owned());
+        let file = mask_keys(&path.to_string_lossy()).into_owned();
+        let loaded = Scenario::load(&path).and_then(|scenario| {
+            scenario
+                .plan
+                .suits(&named.unwrap_or(scenario.settings.network).info())
+                .map(|()| scenario)
+        });
         match (&loaded, args.format) {
             (Ok(scenario), Format::Text) => say(format_args!(
                 "{} {}: {}",

@@ -21,18 +21,38 @@ pub enum Touch {
     },
     /// Gives the actor the first `supply` of the token that the step creates.
     Supply(i64),
-    /// Changes whether the account can hold the token.
-    Associate { account: AccountRef, token: Ref<TokenId> },
-    /// Takes the topic's next sequence numbers.
-    Post(Ref<TopicId>),
+    /// Changes whether the account can hold the token. If that succeeds, the two are associated.
+    Relation { account: AccountRef, token: Ref<TokenId> },
+    /// Needs the token to itself, and lowers nobody's balance of it.
+    Control(Ref<TokenId>),
+    /// Needs the token to itself, and may lower anybody's balance of it.
+    Drain(Ref<TokenId>),
+    /// Changes or spends one of this owner's allowances.
+    Allowances(AccountRef),
+    /// Lets this account take from the actor.
+    Grant { to: AccountRef },
+    /// Changes the topic, or takes its next sequence numbers.
+    Topic(Ref<TopicId>),
+    /// Has this account pay a network fee at some later time.
+    LaterFee(AccountRef),
 }
 
 /// When what is sent reaches the receiver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
     Now,
-    /// An airdrop: now, or when it is claimed.
+    /// Now, later or never: an airdrop, or a scheduled transfer.
     Offered,
     /// A claim: whatever earlier airdrops offered, so its own amount is 0.
     Claimed,
+}
+
+impl Touch {
+    /// As part of a step that is scheduled.
+    pub fn postponed(mut self) -> Self {
+        if let Self::Send { arrival, .. } = &mut self {
+            *arrival = Arrival::Offered;
+        }
+        self
+    }
 }

@@ -5,6 +5,8 @@ pub mod assertions;
 pub mod changes;
 mod files;
 pub mod footprint;
+mod item;
+pub mod keys;
 pub mod operations;
 pub mod refs;
 mod scope;
@@ -13,15 +15,16 @@ mod values;
 
 use std::sync::Arc;
 
-use assay_ledger::{ActorSpec, Hbar};
+use assay_ledger::{ActorSpec, Hbar, NetworkInfo};
 use serde::Deserialize;
 
 pub use self::assertions::Check;
 pub use self::files::{Scenario, default_recipe, discover};
+pub use self::item::{Item, Wait};
 use self::refs::Name;
 use self::scope::Scope;
 pub use self::step::Step;
-use self::values::Text;
+use self::values::{Period, Text};
 use crate::diagnostic::{Diagnostic, Problem, count};
 use crate::source::Source;
 use crate::yaml::{self, Node};
@@ -39,13 +42,6 @@ pub struct Plan {
     pub items: Vec<Item>,
     /// Checked after the last step.
     pub checks: Vec<Check>,
-}
-
-/// One entry of `steps`.
-#[derive(Debug)]
-pub enum Item {
-    Step(Step),
-    Assert(Vec<Check>),
 }
 
 /// Who pays the network fee of a step that does not say.
@@ -90,13 +86,14 @@ impl Plan {
         let payer: Option<Payer> = node.get("payer").map(Node::read).transpose()?;
 
         let steps = required(node, "steps", "- { actor: alice, topicCreate: {} }")?.items()?;
-        let mut scope = Scope::new(steps);
+        let mut scope = Scope::new(steps, payer);
         let (actor_names, mut actors) =
             actors::read(required(node, "actors", "alice: { fundHbar: 5 }")?, &mut scope)?;
-        let read_item = |(item, number)| step::read(item, number, payer, &mut scope);
+        let read_item = |(item, number)| item::read(item, number, &mut scope);
         let items = steps.iter().zip(1..).map(read_item).collect::<Result<_, _>>()?;
         for (name, actor) in actor_names.iter().zip(&mut actors) {
             actor.owns_contracts = scope.deployers.contains(name);
+            actor.spare_keys = scope.spare_keys.remove(name).unwrap_or_default();
         }
         actors[0].owns_contracts |= scope.deployers.contains(refs::OPERATOR);
         let checks = match (node.entry("assert"), node.entry("assertions")) {
@@ -122,6 +119,27 @@ impl Plan {
         self.items
             .iter()
             .filter_map(|item| if let Item::Step(step) = item { Some(step) } else { None })
+    }
+
+    /// Fails if it asks of the network what that cannot do.
+    pub fn suits(&self, network: &NetworkInfo) -> Result<(), Diagnostic> {
+        for item in &self.items {
+            if let Item::Wait(wait) = item
+                && let Some(longest) =
+                    network.longest_wait.filter(|longest| wait.period.0 > *longest)
+            {
+                let cause = format!(
+                    "on {}, a `wait` takes real time, and is at most {}",
+                    network.name,
+                    Period(longest)
+                );
+                let problem = Problem::new(cause)
+                    .at(wait.span)
+                    .help("shorten it, or use --network local, whose clock can be moved");
+                return Err(problem.in_file(&self.source));
+            }
+        }
+        Ok(())
     }
 
     /// How many actors, steps and assertions it has, in words.

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use assay_ledger::{Address, ContractId, IdError, Locator, TokenId, TopicId};
+use assay_ledger::{Address, ContractId, IdError, Locator, ScheduleId, TokenId, TopicId};
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer};
 
@@ -14,6 +14,8 @@ use super::values::scalar;
 pub type Name = Arc<str>;
 
 pub const OPERATOR: &str = "operator";
+/// In a field that takes a key, it says that there is no such key.
+pub(super) const NONE: &str = "none";
 
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,7 @@ pub enum Kind {
     Token,
     Topic,
     Contract,
+    Schedule,
     /// A step that creates nothing.
     Step,
     /// A step that would create something, but is expected to fail.
@@ -36,6 +39,7 @@ impl Display for Kind {
             Self::Token => "a token",
             Self::Topic => "a topic",
             Self::Contract => "a contract",
+            Self::Schedule => "a schedule",
             Self::Step => "a step that creates nothing",
             Self::Refused => "a step that is expected to fail",
         })
@@ -49,15 +53,17 @@ pub trait Referent: Sized + Clone + Debug + Display {
     fn parse(text: &str) -> Result<Self, IdError>;
 }
 
-pub(super) const ACTOR_TAG: &str = "$actor";
+const ACTOR_TAG: &str = "$actor";
+pub(super) const KEY_TAG: &str = "$key";
 
 /// The kinds of name that fit a field with this tag.
 pub(super) fn kinds_for(tag: &str) -> &'static [Kind] {
     match tag {
-        Locator::TAG => &[Kind::Actor, Kind::Contract],
+        Locator::TAG | KEY_TAG => &[Kind::Actor, Kind::Contract],
         TokenId::TAG => &[Kind::Token],
         TopicId::TAG => &[Kind::Topic],
         ContractId::TAG => &[Kind::Contract],
+        ScheduleId::TAG => &[Kind::Schedule],
         _ => &[Kind::Actor],
     }
 }
@@ -84,7 +90,7 @@ macro_rules! referent_by_id {
         }
     )*};
 }
-referent_by_id!(TokenId: "$token", TopicId: "$topic", ContractId: "$contract");
+referent_by_id!(TokenId: "$token", TopicId: "$topic", ContractId: "$contract", ScheduleId: "$schedule");
 
 /// Whether text is meant as an id or an address, well formed or not.
 pub(super) fn is_literal(text: &str) -> bool {
@@ -121,7 +127,7 @@ impl<T> Ref<T> {
 
 impl<'de, T: Referent> Deserialize<'de> for Ref<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_newtype_struct(T::TAG, Marked(Self::parse, PhantomData))
+        deserializer.deserialize_newtype_struct(T::TAG, Marked::new(Self::parse))
     }
 }
 
@@ -160,7 +166,7 @@ impl<'de> Deserialize<'de> for ActorRef {
             }
             false => Ok(Self(text.into())),
         };
-        deserializer.deserialize_newtype_struct(ACTOR_TAG, Marked(parse, PhantomData))
+        deserializer.deserialize_newtype_struct(ACTOR_TAG, Marked::new(parse))
     }
 }
 
@@ -170,7 +176,13 @@ impl Display for ActorRef {
     }
 }
 
-struct Marked<F, T>(F, PhantomData<T>);
+pub(super) struct Marked<F, T>(F, PhantomData<T>);
+
+impl<F, T> Marked<F, T> {
+    pub fn new(parse: F) -> Self {
+        Self(parse, PhantomData)
+    }
+}
 
 impl<'de, T, F: FnOnce(&str) -> Result<T, String>> Visitor<'de> for Marked<F, T> {
     type Value = T;

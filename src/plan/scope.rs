@@ -2,40 +2,49 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
-use assay_ledger::TokenId;
+use assay_ledger::{Curve, TokenId};
 use serde::de::DeserializeOwned;
 
-use super::refs::{AccountRef, ActorRef, Kind, Name, OPERATOR, Ref, is_literal, kinds_for};
+use super::Payer;
+use super::refs::{
+    AccountRef, ActorRef, KEY_TAG, Kind, NONE, Name, OPERATOR, Ref, is_literal, kinds_for,
+};
 use crate::diagnostic::Problem;
 use crate::source::Span;
 use crate::yaml::Node;
 
+#[derive(Default)]
 pub struct Scope<'a> {
     names: HashMap<Name, (Kind, Span)>,
     /// Every step, so that a name that is used too early can be told from an unknown one.
     steps: &'a [Node],
+    pub(super) default_payer: Option<Payer>,
     /// Each actor that has paid a network fee so far, and the first step at which it did.
     pub fee_payers: HashMap<Name, Span>,
     /// Who has airdropped each token to each account so far.
     pub airdrop_senders: HashMap<(AccountRef, Ref<TokenId>), Vec<ActorRef>>,
     /// The actors that have deployed a contract.
     pub deployers: HashSet<Name>,
+    /// How many single keys each actor's key holds.
+    pub key_sizes: HashMap<Name, usize>,
+    /// The new keys that each actor has changed to, and how many those are in all.
+    pub spare_keys: HashMap<Name, Vec<Curve>>,
+    pub spare_key_count: usize,
+    pub waited: Duration,
+    /// The tokens and topics that may charge custom fees.
+    pub with_fees: HashSet<Name>,
+    /// Set when one of those is named.
+    pub saw_fees: Cell<bool>,
     /// Set when an id or an address is read, which is something from outside the run.
     pub saw_literal: Cell<bool>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(steps: &'a [Node]) -> Self {
+    pub(super) fn new(steps: &'a [Node], default_payer: Option<Payer>) -> Self {
         let names = HashMap::from([(OPERATOR.into(), (Kind::Actor, Span::default()))]);
-        Self {
-            names,
-            steps,
-            fee_payers: HashMap::new(),
-            airdrop_senders: HashMap::new(),
-            deployers: HashSet::new(),
-            saw_literal: Cell::new(false),
-        }
+        Self { names, steps, default_payer, ..Self::default() }
     }
 
     pub fn define(&mut self, name: &Name, kind: Kind, span: Span) -> Result<(), Problem> {
@@ -61,12 +70,32 @@ impl<'a> Scope<'a> {
 
     /// Reads a value, and checks every name in it.
     pub fn read<T: DeserializeOwned>(&self, node: &Node) -> Result<T, Problem> {
+        self.read_naming(node, None)
+    }
+
+    /// [`Self::read`] for a value that may name what its own step is about to create.
+    pub fn read_naming<T: DeserializeOwned>(
+        &self,
+        node: &Node,
+        own: Option<(&Name, Kind)>,
+    ) -> Result<T, Problem> {
         let mut marks = Vec::new();
         let value = node.read_marking(&mut marks)?;
         for mark in marks {
-            match is_literal(&mark.text) {
-                true => self.saw_literal.set(true),
-                false => self.resolve(&mark.text, kinds_for(mark.tag), mark.span)?,
+            let (name, wanted) = (&*mark.text, kinds_for(mark.tag));
+            if is_literal(name) {
+                self.saw_literal.set(true);
+            } else if (mark.tag, name) == (KEY_TAG, NONE) {
+                if let Some((_, named)) =
+                    self.names.get(NONE).filter(|(kind, _)| wanted.contains(kind))
+                {
+                    let problem =
+                        Problem::new("`none` could mean no key here, or this name").at(mark.span);
+                    return Err(problem.label(*named, "named here").help("choose another name"));
+                }
+            } else if !own.is_some_and(|(own, kind)| **own == *name && wanted.contains(&kind)) {
+                self.resolve(name, wanted, mark.span)?;
+                self.saw_fees.set(self.saw_fees.get() || self.with_fees.contains(name));
             }
         }
         Ok(value)
@@ -77,7 +106,9 @@ impl<'a> Scope<'a> {
         let fitting = self.names.iter().filter(|(_, (kind, _))| wanted.contains(kind));
         let fitting = fitting.map(|(name, _)| &**name);
         let Some(&(kind, defined)) = self.names.get(name) else {
-            let mut ids = self.steps.iter().filter_map(|step| step.get("id"));
+            let batched =
+                self.steps.iter().filter_map(|step| step.get("batch")?.items().ok()).flatten();
+            let mut ids = self.steps.iter().chain(batched).filter_map(|step| step.get("id"));
             return Err(match ids.find(|id| id.text().is_ok_and(|id| id == name)) {
                 Some(id) => Problem::new(format!("`{name}` is used before it is created"))
                     .label(span, "needed here")

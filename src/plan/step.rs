@@ -2,13 +2,13 @@
 
 use assay_ledger::Status;
 
+use super::Payer;
 use super::changes::Changes;
 use super::footprint::Touch;
 use super::operations::{self, Operation, Origin};
 use super::refs::{ActorRef, Kind, Name};
 use super::scope::Scope;
 use super::values::{StatusName, Text};
-use super::{Item, Payer, assertions};
 use crate::diagnostic::Problem;
 use crate::source::Span;
 use crate::yaml::{Entry, Node};
@@ -28,6 +28,8 @@ pub struct Step {
     pub changes: Option<Changes>,
     /// Whether its operation names something by id or address.
     pub reaches_outside: bool,
+    /// Whether its operation names a token or a topic that may charge custom fees.
+    pub meets_fees: bool,
     /// The operation's name in the plan.
     pub kind: &'static str,
     pub operation: Box<dyn Operation>,
@@ -42,18 +44,86 @@ impl Step {
     pub fn footprint(&self) -> Vec<Touch> {
         self.operation.footprint(self)
     }
+
+    /// The step itself, and those that happen as part of it.
+    pub fn with_parts(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.operation.parts())
+    }
+
+    /// Whether a creation with this status has something for its id to name.
+    pub fn binds(status: Status) -> bool {
+        matches!(status, Status::Success | Status::IdenticalScheduleAlreadyCreated)
+    }
+}
+
+/// What a step may be inside another.
+pub(super) struct Inside {
+    pub noun: &'static str,
+    /// Those of a step's keys that it may have.
+    pub keys: &'static [&'static str],
+    /// The operations that it cannot be.
+    pub barred: &'static [&'static str],
 }
 
 /// Reads the `number`th entry of `steps`, counting from 1.
-pub(super) fn read(
+pub(super) fn read(node: &Node, number: usize, scope: &mut Scope) -> Result<Step, Problem> {
+    scope.saw_literal.set(false);
+    scope.saw_fees.set(false);
+    let mut step = read_common(node, format!("step-{number}"), None, scope)?;
+    let span = node.get("id").unwrap_or(node).span;
+    scope.define(&step.id, named(&*step.operation, Step::binds(step.expect)), span)?;
+    // After the id, so that a step can state the changes in the token that it creates.
+    step.changes = read_changes(node, scope)?;
+    Ok(step)
+}
+
+/// Reads the `number`th step inside the step of `outer`. Its id is the caller's to define.
+pub(super) fn read_inner(
     node: &Node,
     number: usize,
-    default_payer: Option<Payer>,
+    outer: &Origin,
+    inside: &Inside,
     scope: &mut Scope,
-) -> Result<Item, Problem> {
-    if let Some(assert) = node.entry("assert") {
-        return read_assert(node, assert, scope);
+) -> Result<Step, Problem> {
+    for Entry { key, key_span, .. } in node.entries()? {
+        let is_misplaced = KEYS.contains(&&**key) && !inside.keys.contains(&&**key);
+        if is_misplaced || inside.barred.contains(&&**key) || matches!(&**key, "assert" | "wait") {
+            let problem =
+                Problem::new(format!("`{key}` cannot go inside {}", inside.noun)).at(*key_span);
+            return Err(problem.help(if is_misplaced {
+                "put it on the outer step"
+            } else {
+                "make it a step by itself"
+            }));
+        }
     }
+    let step = read_common(node, format!("{}.{number}", outer.id), Some(outer), scope)?;
+    let saw = (scope.saw_literal.get(), scope.saw_fees.get());
+    let changes = read_changes(node, scope)?;
+    scope.saw_literal.set(saw.0);
+    scope.saw_fees.set(saw.1);
+    Ok(Step { changes, ..step })
+}
+
+fn read_changes(node: &Node, scope: &Scope) -> Result<Option<Changes>, Problem> {
+    node.entry("changes").map(|entry| Changes::read(entry, scope)).transpose()
+}
+
+pub(super) fn expectation(node: &Node) -> Result<Option<Status>, Problem> {
+    Ok(node.get("expect").map(Node::read).transpose()?.map(|StatusName(status)| status))
+}
+
+/// What a step's id names.
+pub(super) fn named(operation: &dyn Operation, binds: bool) -> Kind {
+    operation.creates().map_or(Kind::Step, |kind| if binds { kind } else { Kind::Refused })
+}
+
+fn read_common(
+    node: &Node,
+    default_id: String,
+    outer: Option<&Origin>,
+    scope: &mut Scope,
+) -> Result<Step, Problem> {
     let (kind, read_operation, entry) = operation_of(node)?;
     let actor = node.get("actor").ok_or_else(|| {
         Problem::new("this step has no `actor`")
@@ -61,70 +131,61 @@ pub(super) fn read(
             .help("add `actor:` with the name of whoever does it")
     })?;
     let actor: ActorRef = scope.read(actor)?;
-    let expect = node
-        .get("expect")
-        .map(Node::read)
+    let id: Name = node
+        .get("id")
+        .map(Node::read::<Text>)
         .transpose()?
-        .map_or(Status::Success, |StatusName(it)| it);
-    scope.saw_literal.set(false);
-    let mut operation = read_operation(&entry.value, scope)?;
-    operation.check(
-        &Origin { actor: &actor, span: entry.key_span, succeeds: expect == Status::Success },
-        scope,
-    )?;
+        .map_or(default_id.into(), |id| (*id).into());
+    let named_payer: Option<ActorRef> =
+        node.get("payer").map(|payer| scope.read(payer)).transpose()?;
+    let stated = expectation(node)?;
+    let succeeds =
+        stated.is_none_or(|it| it == Status::Success) && outer.is_none_or(|outer| outer.succeeds);
+    let origin = Origin {
+        id: &id,
+        actor: &actor,
+        payer: named_payer.as_ref(),
+        span: entry.key_span,
+        succeeds,
+        is_inner: outer.is_some(),
+    };
+    let operation = read_operation(&entry.value, &origin, scope)?;
 
-    let reaches_outside = scope.saw_literal.get();
-    let payer = match node.get("payer") {
-        Some(payer) => scope.read(payer)?,
-        None if operation.actor_pays() || default_payer == Some(Payer::Actor) => actor.clone(),
-        None => ActorRef::operator(),
+    let pinned = operation.parts().iter().find(|part| part.expect != Status::Success);
+    let expect =
+        stated.unwrap_or(pinned.map_or(Status::Success, |_| Status::InnerTransactionFailed));
+    if let Some(part) = pinned.filter(|_| expect != Status::InnerTransactionFailed) {
+        return Err(Problem::new(format!(
+            "a batch in which a step fails does not end with {}",
+            expect.as_str_name()
+        ))
+        .label(part.span, "this step is expected to fail")
+        .help("give the batch `expect: INNER_TRANSACTION_FAILED`"));
+    }
+    let payer = match named_payer {
+        Some(payer) => payer,
+        None if operation.actor_pays() || scope.default_payer == Some(Payer::Actor) => {
+            actor.clone()
+        }
+        None => outer.and_then(|outer| outer.payer).cloned().unwrap_or_else(ActorRef::operator),
     };
-    let signers = node.get("signers").map(|signers| scope.read(signers)).transpose()?;
-    let memo = node.get("memo").map(Node::read).transpose()?.unwrap_or_default();
-
-    let (id, id_span): (Name, Span) = match node.get("id") {
-        Some(id) => ((*id.read::<Text>()?).into(), id.span),
-        None => (format!("step-{number}").into(), node.span),
-    };
-    let named = match operation.creates() {
-        Some(kind) if expect == Status::Success => kind,
-        Some(_) => Kind::Refused,
-        None => Kind::Step,
-    };
-    scope.define(&id, named, id_span)?;
-    if expect == Status::Success {
+    if succeeds && expect == Status::Success {
         scope.fee_payers.entry(payer.0.clone()).or_insert(entry.key_span);
     }
-    // After the id, so that a step can state the changes in the token that it creates.
-    let changes = node.entry("changes").map(|entry| Changes::read(entry, scope)).transpose()?;
-    let span = Span { length: u32::MAX, ..entry.key_span };
-    Ok(Item::Step(Step {
+    Ok(Step {
         id,
-        span,
+        span: Span { length: u32::MAX, ..entry.key_span },
         actor,
         payer,
-        signers,
+        signers: node.get("signers").map(|signers| scope.read(signers)).transpose()?,
         expect,
-        memo,
-        changes,
-        reaches_outside,
+        memo: node.get("memo").map(Node::read).transpose()?.unwrap_or_default(),
+        changes: None,
+        reaches_outside: scope.saw_literal.get(),
+        meets_fees: scope.saw_fees.get(),
         kind,
         operation,
-    }))
-}
-
-fn read_assert(node: &Node, assert: &Entry, scope: &Scope) -> Result<Item, Problem> {
-    if let Some(other) = node.entries()?.iter().find(|entry| entry.key != assert.key) {
-        let problem =
-            Problem::new(format!("an `assert` step takes no `{}`", other.key)).at(other.key_span);
-        return Err(problem.help("start `assert` with its own `- `, as a step by itself"));
-    }
-    match assertions::read_list(&assert.value, scope)? {
-        checks if checks.is_empty() => Err(Problem::new("this `assert` is empty")
-            .at(assert.key_span)
-            .help("list an assertion, or remove it")),
-        checks => Ok(Item::Assert(checks)),
-    }
+    })
 }
 
 /// The one key of a step that names an operation.
@@ -134,7 +195,7 @@ fn operation_of(node: &Node) -> Result<(&'static str, operations::Reader, &Entry
     for entry in node.entries()?.iter().filter(|entry| !KEYS.contains(&&*entry.key)) {
         let Some(&(name, read)) = operations::ALL.iter().find(|(name, _)| **name == *entry.key)
         else {
-            return Err(entry.unknown(names().chain(KEYS).chain(["assert"])));
+            return Err(entry.unknown(names().chain(KEYS).chain(["assert", "wait"])));
         };
         if let Some((first, _, earlier)) = found.replace((name, read, entry)) {
             return Err(Problem::new(format!(

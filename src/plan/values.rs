@@ -2,11 +2,13 @@
 
 use std::fmt::{self, Display};
 use std::ops::Deref;
+use std::time::Duration;
 
 use assay_ledger::{AmountError, Decimal, Hbar, Status};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use super::assertions::nothing_to_compare;
 use crate::diagnostic::{Problem, nearest};
 use crate::source::Span;
 
@@ -114,6 +116,58 @@ fn too_small(text: &str, least: i64) -> String {
     }
 }
 
+/// An NFT's number within its token.
+pub type Serial = Whole<1>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Serials(Vec<Serial>);
+
+impl Serials {
+    pub fn numbers(&self) -> impl Iterator<Item = i64> {
+        self.0.iter().map(|serial| serial.0)
+    }
+}
+
+impl Display for Serials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &self.0.iter().map(|serial| format!("#{serial}")).collect::<Vec<_>>().join(", "),
+        )
+    }
+}
+
+/// A length of time, such as `90s` or `7d`.
+#[derive(Clone, Copy, Debug)]
+pub struct Period(pub Duration);
+
+impl<'de> Deserialize<'de> for Period {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        scalar(deserializer, |text| {
+            // To the library, `M` is a month.
+            let duration = humantime::parse_duration(text).ok().filter(|_| !text.contains('M'));
+            duration.map(Self).ok_or_else(|| {
+                format!(
+                    "`{text}` is not a duration; write a number with ms, s, m, h or d, like 30s"
+                )
+            })
+        })
+    }
+}
+
+/// In the largest unit that makes it whole.
+impl Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let millis = self.0.as_millis();
+        let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+        let (size, unit) = units
+            .into_iter()
+            .find(|(size, _)| millis > 0 && millis.is_multiple_of(*size))
+            .unwrap_or((1, "ms"));
+        write!(f, "{}{unit}", millis / size)
+    }
+}
+
 /// A Hedera status, by its name.
 #[derive(Clone, Copy, Debug)]
 pub struct StatusName(pub Status);
@@ -144,11 +198,22 @@ pub struct Bounds<T> {
     pub max: Option<T>,
 }
 
+/// The [`Bounds`] of an assertion that has those three fields.
+macro_rules! bounded {
+    ($assertion:expr) => {
+        $crate::plan::values::Bounds {
+            equals: $assertion.equals,
+            min: $assertion.min,
+            max: $assertion.max,
+        }
+    };
+}
+pub(super) use bounded;
+
 impl<T: Copy + PartialOrd + Display> Bounds<T> {
     pub fn check(&self, span: Span) -> Result<(), Problem> {
         let Some(lowest) = self.equals.or(self.min).or(self.max) else {
-            let problem = Problem::new("this assertion has nothing to compare").at(span);
-            return Err(problem.help("add `equals`, `min` or `max`"));
+            return Err(nothing_to_compare(span, "`equals`, `min` or `max`"));
         };
         match self.admit(lowest) {
             true => Ok(()),

@@ -110,7 +110,7 @@ impl Reporter for Json {
                 report.network = network.map(|network| network.name);
                 self.network = network.cloned();
             }
-            Event::Waiting(_) => {}
+            Event::Waiting(_) | Event::Waited(_) => {}
             Event::Estimated { estimate, .. } => report.estimate = Some(estimate.clone()),
             Event::ActorReady { name, actor, .. } => {
                 let fields = [
@@ -157,9 +157,9 @@ impl Reporter for Json {
 
 impl Json {
     fn step(&mut self, step: &Step, report: &StepReport) {
-        if let Ok(Some(entity)) = report.result {
+        for (name, entity) in report.result.iter().flatten() {
             self.report.bindings.insert(
-                step.id.clone(),
+                name.clone(),
                 [(format!("{}Id", entity.noun()), entity.to_string())].into(),
             );
         }

@@ -63,6 +63,9 @@ impl Reporter for Terminal {
                 ));
             }
             Event::StepFinished { step, report } => self.step(step, report),
+            Event::Waited(wait) => {
+                self.line(format_args!("  {} {} goes by", Mark::Good, wait.period))
+            }
             Event::Checked { check, finding } => {
                 let mark = finding.map_or(Mark::Unknown, |finding| {
                     if finding.holds { Mark::Good } else { Mark::Bad }
@@ -108,7 +111,7 @@ impl Terminal {
             Err(Halt::Outage(_)) => format!("  {} ", Mark::Unknown),
         };
         line += &printable(&step.describe());
-        if let Ok(Some(entity)) = report.result {
+        for (_, entity) in report.result.iter().flatten() {
             _ = write!(line, ": {entity}");
         }
         if let Some(status) =

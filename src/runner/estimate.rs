@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use assay_ledger::{AccountId, Hbar, Ledger, Locator, Outage, Status, Terms};
+use assay_ledger::{AccountId, Hbar, Ledger, Locator, Outage, Status, Submission, Terms};
 use serde::Serialize;
 
 use super::World;
 use super::turn::{Mode, Turn};
 use crate::plan::footprint::{Arrival, Touch};
 use crate::plan::refs::{AccountRef, Kind, Name, OPERATOR, Ref};
-use crate::plan::{Plan, Step};
+use crate::plan::{Item, Plan, Step};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,8 +41,11 @@ impl Estimate {
         terms: Option<Terms>,
     ) -> Result<Self, Outage> {
         let world = World::new(stage, &plan.actor_names, stage.provision(&plan.actors).await?);
-        let contracts =
-            plan.steps().filter(|step| step.operation.creates() == Some(Kind::Contract)).count();
+        let contracts = plan
+            .steps()
+            .flat_map(Step::with_parts)
+            .filter(|step| step.operation.creates() == Some(Kind::Contract))
+            .count();
         let sweep_fee = terms.map_or(Hbar::ZERO, |terms| terms.sweep_fee);
         let fees_hbar =
             stage.fees().total + sweep_fee.times((plan.actors.len() + contracts) as i64);
@@ -57,16 +60,33 @@ impl Estimate {
         // The cap holds back a step's highest fee until its true one is known, and any step may come last.
         let (mut spent, mut headroom, mut largest) =
             (estimate.total_hbar, Hbar::ZERO, funding_hbar);
-        for step in plan.steps() {
+        for item in &plan.items {
             tokio::task::coop::consume_budget().await;
+            let step = match item {
+                Item::Step(step) => step,
+                Item::Assert(_) => continue,
+                Item::Wait(wait) => {
+                    world.wait(wait.period.0).await?;
+                    // On a real network, a wait ends with two marker transactions.
+                    let markers = stage.quote(&Submission::marker(stage.operator())).times(2);
+                    (spent, estimate.fees_hbar) = (spent + markers, estimate.fees_hbar + markers);
+                    estimate.total_hbar = estimate.total_hbar.max(spent);
+                    continue;
+                }
+            };
+            let before = operator_balance(stage).await?;
             let (fee, most_fee) = estimate.fee_of(step, &world).await;
             estimate.fees_hbar += fee;
-            let (fee, most_fee) = if step.payer.is_operator() {
+            let (fee, most_fee) = if operator_pays(step) {
                 (fee, most_fee.max(fee))
             } else {
                 (Hbar::ZERO, Hbar::ZERO)
             };
-            let (sent, received) = hbar_flow(step, OPERATOR);
+            let (mut sent, received) = hbar_flow(step, OPERATOR);
+            if step.meets_fees {
+                // Only the rehearsal shows what custom fees take.
+                sent = sent.max(before - operator_balance(stage).await? - fee + received);
+            }
             estimate.total_hbar = estimate.total_hbar.max(spent + fee + sent);
             headroom = headroom.max(most_fee - fee);
             spent += if step.expect == Status::Success { fee + sent - received } else { fee };
@@ -108,6 +128,21 @@ impl Estimate {
     }
 }
 
+async fn operator_balance(stage: &dyn Ledger) -> Result<Hbar, Outage> {
+    Ok(stage
+        .account(stage.operator().id.into())
+        .await?
+        .map_or(Hbar::ZERO, |operator| operator.balance))
+}
+
+/// Whether any of the step's network fees falls on the operator.
+fn operator_pays(step: &Step) -> bool {
+    let pays_later =
+        |touch: &Touch| matches!(touch, Touch::LaterFee(Ref::Named(payer)) if &**payer == OPERATOR);
+    step.with_parts().any(|part| part.payer.is_operator())
+        || step.footprint().iter().any(pays_later)
+}
+
 /// The HBAR that the step sends out of one account, and into it.
 fn hbar_flow(step: &Step, account: &str) -> (Hbar, Hbar) {
     let (mut sent, mut received) = (Hbar::ZERO, Hbar::ZERO);
@@ -136,6 +171,9 @@ fn given_away(step: &Step, operator: Option<AccountId>) -> Vec<String> {
             amount: amount @ 1..,
             ..
         } => Some(format!("{amount} of token {token} sent to {to}")),
+        Touch::Grant { to: Ref::Literal(to) } if Some(to) != operator.map(Locator::Id) => {
+            Some(format!("whatever {to} takes of the allowance given"))
+        }
         Touch::Code if step.reaches_outside => {
             Some("whatever a contract sends outside the run".to_owned())
         }

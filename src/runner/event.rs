@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::{Entity, Estimate};
 use crate::diagnostic::{Diagnostic, Problem};
 use crate::plan::assertions::Finding;
-use crate::plan::{Check, Plan, Step};
+use crate::plan::refs::Name;
+use crate::plan::{Check, Plan, Step, Wait};
 
 /// In rising order of which decides the exit code of several plans.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -93,8 +94,8 @@ impl Halt {
 pub struct StepReport {
     /// `None` if the ledger never answered.
     pub outcome: Option<Outcome>,
-    /// What it created, or why the plan ends with it.
-    pub result: Result<Option<Entity>, Halt>,
+    /// What it and its parts created, or why the plan ends with it.
+    pub result: Result<Vec<(Name, Entity)>, Halt>,
     pub duration: Duration,
     /// The status that it had in rehearsal, if that is not the one that it has now.
     pub rehearsed: Option<Status>,
@@ -126,6 +127,7 @@ pub enum Event<'a> {
         step: &'a Step,
         report: &'a StepReport,
     },
+    Waited(&'a Wait),
     Checked {
         check: &'a Check,
         finding: Result<&'a Finding, &'a Outage>,
@@ -161,6 +163,12 @@ impl Activity for &str {
 impl Activity for Step {
     fn words(&self) -> String {
         self.describe()
+    }
+}
+
+impl Activity for Wait {
+    fn words(&self) -> String {
+        format!("waiting {}", self.period)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod estimate;
 mod event;
+mod locks;
 mod order;
 mod turn;
 mod wave;
@@ -18,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::estimate::Estimate;
 pub use self::event::{Activity, Event, Halt, Reporter, StepReport, Verdict};
+pub use self::locks::{Certainty, Locks};
 use self::order::Order;
 pub use self::turn::Turn;
 use self::wave::Wave;
@@ -132,6 +134,12 @@ impl Run<'_> {
             match item {
                 Item::Step(step) => wave.add(step, std::iter::empty()),
                 Item::Assert(checks) => self.check_all(checks, Findings::new(), world).await?,
+                Item::Wait(wait) => {
+                    self.reporter.on_event(Event::Waiting(wait));
+                    self.wait(world.wait(wait.period.0)).await?;
+                    self.reporter.on_event(Event::Waited(wait));
+                    order.iter_mut().for_each(Order::forget);
+                }
             }
             self.finish(&mut wave).await?;
             start = position + 1;

@@ -28,6 +28,7 @@ enum Resource {
     Relation(Holding),
     /// An actor's automatic association slots, where it has a limited number.
     Slots(Name),
+    Allowances(Name),
 }
 
 /// The last step to need a resource to itself, and those that have shared it since.
@@ -56,7 +57,15 @@ struct Known {
     balances: HashMap<Holding, Balance>,
     /// The floor of any other balance.
     other_floors: i128,
+    /// The tokens whose other floors are unknown.
+    drained: HashSet<Name>,
     associated: HashSet<Holding>,
+}
+
+impl Known {
+    fn with(balances: HashMap<Holding, Balance>, other_floors: i128) -> Self {
+        Self { balances, other_floors, drained: HashSet::new(), associated: HashSet::new() }
+    }
 }
 
 impl<'a> Order<'a> {
@@ -67,11 +76,7 @@ impl<'a> Order<'a> {
         };
         Self {
             actors: actors().map(|(name, spec)| (&**name, spec)).collect(),
-            known: Known {
-                balances: actors().map(funded).collect(),
-                other_floors: 0,
-                associated: HashSet::new(),
-            },
+            known: Known::with(actors().map(funded).collect(), 0),
             position: 0,
             waits_for: Vec::new(),
             users: HashMap::new(),
@@ -81,20 +86,22 @@ impl<'a> Order<'a> {
     /// The positions of the steps that this one waits for. `None` if it must run alone.
     pub fn place(&mut self, position: usize, step: &Step) -> Option<Vec<usize>> {
         self.position = position;
-        let is_understood = !step.reaches_outside && self.touch_all(step).is_some();
+        let is_understood =
+            !step.reaches_outside && !step.meets_fees && self.touch_all(step).is_some();
         let mut waits_for = std::mem::take(&mut self.waits_for);
         if !is_understood {
-            self.known = Known {
-                balances: HashMap::new(),
-                other_floors: UNKNOWN,
-                associated: HashSet::new(),
-            };
+            self.forget();
             return None;
         }
         waits_for.retain(|&earlier| earlier != position);
         waits_for.sort_unstable();
         waits_for.dedup();
         Some(waits_for)
+    }
+
+    /// After something that may have changed anything.
+    pub fn forget(&mut self) {
+        self.known = Known::with(HashMap::new(), UNKNOWN);
     }
 
     /// The steps so far that may change an actor's HBAR. `None` if the account is not an actor.
@@ -125,17 +132,26 @@ impl<'a> Order<'a> {
         }
         for touch in step.footprint() {
             match touch {
-                Touch::Everything | Touch::Code => return None,
+                Touch::Everything | Touch::Code | Touch::LaterFee(_) => return None,
+                Touch::Control(token) => self.own(Resource::Entity(token.name()?.clone())),
+                Touch::Drain(token) => {
+                    let token = token.name()?;
+                    self.own(Resource::Entity(token.clone()));
+                    self.known.balances.retain(|holding, _| holding.1.as_ref() != Some(token));
+                    self.known.drained.insert(token.clone());
+                }
+                Touch::Allowances(owner) => self.own(Resource::Allowances(self.actor(&owner)?)),
+                Touch::Grant { .. } => {}
                 Touch::Supply(supply) => {
                     let treasury = (actor.clone(), Some(step.id.clone()));
                     self.associate(&treasury, succeeds);
                     self.own_balance(treasury).floor = supply.into();
                 }
-                Touch::Associate { account, token } => {
+                Touch::Relation { account, token } => {
                     let holding = (self.actor(&account)?, Some(self.entity(&token)?));
                     self.associate(&holding, succeeds);
                 }
-                Touch::Post(topic) => self.own(Resource::Entity(topic.name()?.clone())),
+                Touch::Topic(topic) => self.own(Resource::Entity(topic.name()?.clone())),
                 Touch::Send { from, to, token, amount, arrival } => {
                     let token = match token {
                         Some(token) => Some(self.entity(&token)?),
@@ -180,7 +196,9 @@ impl<'a> Order<'a> {
             return self.share(Resource::Relation(holding.clone()));
         }
         self.associate(holding, is_certain);
-        if self.actors[&*holding.0].max_auto_associations > 0 {
+        // Once anything may have happened, so may a change in the number of slots.
+        if self.actors[&*holding.0].max_auto_associations > 0 || self.known.other_floors == UNKNOWN
+        {
             self.own(Resource::Slots(holding.0.clone()));
         }
     }
@@ -201,10 +219,9 @@ impl<'a> Order<'a> {
     }
 
     fn balance(&mut self, holding: Holding) -> &mut Balance {
-        self.known
-            .balances
-            .entry(holding)
-            .or_insert(Balance { floor: self.known.other_floors, incoming: 0 })
+        let is_drained = holding.1.as_ref().is_some_and(|token| self.known.drained.contains(token));
+        let floor = if is_drained { UNKNOWN } else { self.known.other_floors };
+        self.known.balances.entry(holding).or_insert(Balance { floor, incoming: 0 })
     }
 
     /// Waits for every earlier credit, which can then be counted on.

@@ -2,27 +2,30 @@
 
 use std::time::Instant;
 
+use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
-    Actor, Hbar, Outage, Outcome, Receipt, Status, Submission, Timestamp, TransactionId,
+    Actor, Hbar, Movement, Outage, Outcome, PublicKey, Receipt, Status, Submission, Timestamp,
+    TransactionId,
 };
 use hiero_sdk::AnyTransaction;
 
-use super::{Entity, Halt, StepReport, World};
+use super::{Certainty, Entity, Halt, StepReport, World};
 use crate::diagnostic::Problem;
 use crate::plan::Step;
+use crate::plan::refs::Name;
 
 /// What an operation works with.
 pub struct Turn<'a> {
     pub world: &'a World<'a>,
     pub actor: &'a Actor,
-    step: &'a Step,
+    pub step: &'a Step,
     mode: Mode,
     started: Instant,
     /// Those of the step's transactions that reached consensus.
-    recorded: Vec<TransactionId>,
-    /// What the payer would have needed for a transaction that it could not afford.
-    needed: Option<Hbar>,
-    /// The most that its transactions could cost their payer, unless the mode is `Run`.
+    recorded: Vec<Outcome>,
+    /// If a payer fell short: what the step needs of its own, and then what each of its parts does.
+    needed: Vec<Hbar>,
+    /// The most that its transactions could cost their payers, unless the mode is `Run`.
     pub(super) quoted: Hbar,
 }
 
@@ -44,9 +47,14 @@ impl<'a> Turn<'a> {
             mode,
             started,
             recorded: Vec::new(),
-            needed: None,
+            needed: Vec::new(),
             quoted: Hbar::ZERO,
         }
+    }
+
+    /// The turn of a step inside this one.
+    pub fn of<'b>(&'b self, inner: &'b Step) -> Turn<'b> {
+        Turn::new(inner, self.world, self.mode)
     }
 
     /// The transaction with the step's payer, memo and signers. Unless the step says who signs, the
@@ -54,40 +62,66 @@ impl<'a> Turn<'a> {
     pub fn submission(
         &self,
         transaction: impl Into<AnyTransaction>,
-        others: impl IntoIterator<Item = &'a Actor>,
+        others: impl IntoIterator<Item = PublicKey>,
     ) -> Submission {
-        let signers: Vec<&Actor> = match &self.step.signers {
-            Some(named) => named.iter().map(|signer| self.world.actor(signer)).collect(),
-            None => std::iter::once(self.actor).chain(others).collect(),
-        };
-        let submission = Submission::new(transaction, self.world.actor(&self.step.payer))
-            .with_memo(&self.step.memo);
-        signers
-            .into_iter()
-            .fold(submission, |submission, signer| submission.signed_by(&signer.signers))
+        self.signed(Submission::new(transaction, self.world.actor(&self.step.payer)), others)
+    }
+
+    /// [`Self::submission`] for an operation that holds others.
+    pub fn wrap(&self, operation: Data, inner: Vec<Submission>) -> Submission {
+        self.signed(
+            Submission { inner, ..Submission::of(operation, self.world.actor(&self.step.payer)) },
+            None,
+        )
+    }
+
+    fn signed(
+        &self,
+        submission: Submission,
+        others: impl IntoIterator<Item = PublicKey>,
+    ) -> Submission {
+        let (world, step) = (self.world, self.step);
+        let mut signers = world.signers_for(submission.payer.into());
+        match &step.signers {
+            Some(named) => signers.extend(named.iter().flat_map(|signer| world.signers_of(signer))),
+            None => {
+                signers.extend(world.signers_of(&step.actor));
+                signers.extend(world.signers_for(self.actor.id.into()).into_iter().chain(others));
+            }
+        }
+        Submission { signers: Vec::new(), ..submission }.with_memo(&step.memo).signed_by(&signers)
     }
 
     pub async fn send(&mut self, submission: Submission) -> Result<Outcome, Halt> {
+        let ledger = self.world.ledger;
         if self.mode != Mode::Run {
-            self.quoted += self.world.ledger.quote(&submission);
+            self.quoted += ledger.quote(&submission);
         }
         if self.mode == Mode::Price {
-            let transaction =
-                TransactionId { payer: submission.payer, valid_start: Timestamp::default() };
+            let id = TransactionId { payer: submission.payer, valid_start: Timestamp::default() };
+            let supposed = |id| Outcome::new(id, Status::Success, Some(Receipt::BLANK));
             return Ok(Outcome {
-                transaction,
-                status: Status::Success,
-                receipt: Some(Receipt::BLANK),
+                inner: submission.batched(id).map(|(id, _)| supposed(id)).collect(),
+                ..supposed(id)
             });
         }
-        let outcome = self.world.ledger.submit(&submission).await?;
+        let outcome = ledger.submit(&submission).await?;
         if outcome.receipt.is_some() {
-            self.recorded.push(outcome.transaction);
+            self.recorded.push(outcome.clone());
         }
-        if outcome.status == Status::InsufficientPayerBalance {
-            self.needed = Some(self.world.ledger.quote(&submission));
+        if cause(&outcome) == Status::InsufficientPayerBalance {
+            let inner = submission.inner.clone();
+            let own = Submission { inner: Vec::new(), ..submission };
+            self.needed = [own].iter().chain(&inner).map(|part| ledger.quote(part)).collect();
         }
         Ok(outcome)
+    }
+
+    /// What a step creates has no keys to speak of until it is done.
+    pub fn rekey(&self, certainty: Certainty) {
+        if certainty == Certainty::Done || self.step.operation.creates().is_none() {
+            self.step.operation.rekey(self, certainty);
+        }
     }
 
     /// Sends the step, judges its status, and names what it created. Its `changes` are still to check.
@@ -96,9 +130,6 @@ impl<'a> Turn<'a> {
             Ok(outcome) => (Some(outcome.clone()), self.judge(&outcome).await),
             Err(halt) => (None, Err(halt)),
         };
-        if let Ok(Some(entity)) = result {
-            self.world.bind(&self.step.id, entity);
-        }
         StepReport {
             outcome,
             result,
@@ -108,62 +139,134 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// What the step and its parts created, if they got the statuses that they should.
+    async fn judge(&self, outcome: &Outcome) -> Result<Vec<(Name, Entity)>, Halt> {
+        let (step, parts) = (self.step, self.step.operation.parts());
+        if self.mode != Mode::Price {
+            if outcome.status != step.expect {
+                return Err(self.explain(step, outcome).await);
+            }
+            let pinned = parts.iter().enumerate().find(|(_, part)| part.expect != Status::Success);
+            if let Some((position, part)) = pinned
+                && (outcome.inner.len(), cause(outcome)) != (position + 1, part.expect)
+            {
+                return Err(self.explain(part, outcome).await);
+            }
+        }
+        let mut created = Vec::new();
+        for (step, outcome) in
+            std::iter::once((step, outcome)).chain(parts.iter().zip(&outcome.inner))
+        {
+            if let Some(kind) = step.operation.creates().filter(|_| Step::binds(outcome.status)) {
+                let entity =
+                    outcome.receipt.and_then(|receipt| Entity::from_receipt(kind, &receipt));
+                let entity = entity.ok_or_else(|| {
+                    Outage::Node("its receipt does not say what was created".to_owned())
+                })?;
+                self.world.bind(&step.id, entity);
+                created.push((step.id.clone(), entity));
+            }
+            if outcome.status == Status::Success {
+                self.of(step).rekey(Certainty::Done);
+            }
+        }
+        Ok(created)
+    }
+
     pub(super) async fn check_changes(&self) -> Result<(), Halt> {
-        let Some(changes) = &self.step.changes else { return Ok(()) };
-        let mut movements = Vec::new();
-        for &transaction in &self.recorded {
-            movements.extend(self.world.ledger.movements(transaction).await?);
+        let (mut all, mut of_parts) = (Vec::new(), Vec::new());
+        for outcome in &self.recorded {
+            all.extend(self.world.ledger.movements(outcome.transaction).await?);
+            for part in &outcome.inner {
+                of_parts.push(self.world.ledger.movements(part.transaction).await?);
+            }
         }
-        changes
-            .judge(&movements, self.world)
-            .await?
-            .map_or(Ok(()), |problem| Err(Halt::Failed(problem)))
+        all.extend(of_parts.iter().flatten().copied().chain(self.moved_by_schedule().await?));
+        let parts = self
+            .step
+            .operation
+            .parts()
+            .iter()
+            .zip(of_parts.into_iter().chain(std::iter::repeat(Vec::new())));
+        for (step, movements) in parts.chain([(self.step, all)]) {
+            if let Some(changes) = &step.changes
+                && let Some(problem) = changes.judge(&movements, self.world).await?
+            {
+                return Err(Halt::Failed(problem));
+            }
+        }
+        Ok(())
     }
 
-    /// What the step created, if it got the status that it should.
-    async fn judge(&self, outcome: &Outcome) -> Result<Option<Entity>, Halt> {
-        let step = self.step;
-        if outcome.status != step.expect {
-            return Err(self.explain(outcome.status).await);
-        }
-        let Some(kind) = step.operation.creates().filter(|_| outcome.status == Status::Success)
-        else {
-            return Ok(None);
+    /// What the schedule moved, if this step's signatures made it run.
+    async fn moved_by_schedule(&self) -> Result<Vec<Movement>, Outage> {
+        let signed = self.step.operation.signs_schedule(self.step);
+        let Some(schedule) = signed.filter(|_| self.step.expect == Status::Success) else {
+            return Ok(Vec::new());
         };
-        let entity = outcome.receipt.and_then(|receipt| Entity::from_receipt(kind, &receipt));
-        Ok(Some(
-            entity.ok_or_else(|| {
-                Outage::Node("its receipt does not say what was created".to_owned())
-            })?,
-        ))
+        let facts = self.world.ledger.schedule(self.world.schedule(&schedule)).await?;
+        let execution =
+            facts.filter(|facts| !facts.waits_for_expiry).and_then(|facts| facts.execution);
+        Ok(execution.map(|(_, movements)| movements).unwrap_or_default())
     }
 
-    /// Why a status that the plan did not expect ends it.
-    async fn explain(&self, status: Status) -> Halt {
-        let step = self.step;
+    /// Why an outcome ends the plan, when `expecting`, which is the step or one of its parts, wanted another.
+    async fn explain(&self, expecting: &Step, outcome: &Outcome) -> Halt {
+        let (status, parts) = (cause(outcome), self.step.operation.parts());
+        let culprit = outcome
+            .inner
+            .len()
+            .checked_sub(1)
+            .filter(|_| status != outcome.status)
+            .map(|last| &parts[last]);
+        let shortfall = self.shortfall().await;
         match status {
             Status::NotSupported => return Outage::Unsupported.into(),
-            Status::InsufficientPayerBalance if step.payer.is_operator() => {
+            Status::InsufficientPayerBalance
+                if shortfall.is_none() && culprit.unwrap_or(self.step).payer.is_operator() =>
+            {
                 return Outage::OperatorOutOfFunds.into();
             }
             _ => {}
         }
-        let problem =
-            Problem::new(format!("expected {} from step `{}`", step.expect.as_str_name(), step.id))
-                .label(step.span, format!("the ledger answered {}", status.as_str_name()));
-        Halt::Failed(match self.shortfall().await {
-            Some(help) => problem.help(help),
-            None => problem,
-        })
+        let mut problem = Problem::new(format!(
+            "expected {} from step `{}`",
+            expecting.expect.as_str_name(),
+            expecting.id
+        ))
+        .label(self.step.span, format!("the ledger answered {}", outcome.status.as_str_name()));
+        if let Some(culprit) = culprit {
+            problem =
+                problem.label(culprit.span, format!("this step got {}", status.as_str_name()));
+        }
+        Halt::Failed(shortfall.into_iter().fold(problem, Problem::help))
     }
 
+    /// Which actor could not pay, and what to do about it.
     async fn shortfall(&self) -> Option<String> {
-        let (needed, payer) = (self.needed?, &self.step.payer);
-        let account = self.world.ledger.account(self.world.actor(payer).id.into()).await.ok()??;
-        let missing = Some(needed - account.balance).filter(|missing| *missing > Hbar::ZERO)?;
-        Some(format!(
-            "{payer} pays for this step, which takes up to {needed} HBAR, and holds {}: add {missing} to its `fundHbar`",
-            account.balance
-        ))
+        let steps = std::iter::once(self.step).chain(self.step.operation.parts());
+        let bills: Vec<_> = steps.map(|step| &step.payer).zip(&self.needed).collect();
+        for (payer, _) in bills.iter().filter(|(payer, _)| !payer.is_operator()) {
+            let needed: Hbar =
+                bills.iter().filter(|bill| bill.0 == *payer).map(|bill| *bill.1).sum();
+            let balance =
+                self.world.ledger.account(self.world.actor(payer).id.into()).await.ok()??.balance;
+            if needed > balance {
+                return Some(format!(
+                    "{payer} pays for this step, which takes up to {needed} HBAR, and holds {balance}: add {} to its `fundHbar`",
+                    needed - balance
+                ));
+            }
+        }
+        None
     }
+}
+
+/// Its status, or that of the part which made a batch fail.
+fn cause(outcome: &Outcome) -> Status {
+    outcome
+        .inner
+        .last()
+        .filter(|_| outcome.status != Status::Success)
+        .map_or(outcome.status, |last| last.status)
 }

@@ -1,12 +1,17 @@
 //! The ledger, and what the plan's names stand for on it so far.
 
 use std::collections::HashMap;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use assay_ledger::{
-    AccountId, Actor, Address, ContractId, Ledger, Locator, Outage, Receipt, TokenId, TopicId,
+    AccountId, Actor, Address, ContractId, Keys, Ledger, Locator, Outage, PublicKey, Receipt,
+    ScheduleId, Timestamp, TokenId, TopicId,
 };
+use hiero_sdk::{Key, KeyList};
 
+use super::{Certainty, Locks};
+use crate::plan::keys::{KeyRef, Role};
 use crate::plan::refs::{AccountRef, ActorRef, Kind, Name, OPERATOR, Ref};
 
 /// Something that a step created.
@@ -15,6 +20,7 @@ pub enum Entity {
     Token(TokenId),
     Topic(TopicId),
     Contract(ContractId),
+    Schedule(ScheduleId),
 }
 
 impl Entity {
@@ -23,6 +29,7 @@ impl Entity {
             Kind::Token => receipt.token.map(Self::Token),
             Kind::Topic => receipt.topic.map(Self::Topic),
             Kind::Contract => receipt.contract.map(Self::Contract),
+            Kind::Schedule => receipt.schedule.map(Self::Schedule),
             Kind::Actor | Kind::Step | Kind::Refused => None,
         }
     }
@@ -32,6 +39,7 @@ impl Entity {
             Self::Token(_) => "token",
             Self::Topic(_) => "topic",
             Self::Contract(_) => "contract",
+            Self::Schedule(_) => "schedule",
         }
     }
 
@@ -39,7 +47,8 @@ impl Entity {
         match self {
             Self::Token(TokenId(number))
             | Self::Topic(TopicId(number))
-            | Self::Contract(ContractId(number)) => number,
+            | Self::Contract(ContractId(number))
+            | Self::Schedule(ScheduleId(number)) => number,
         }
     }
 }
@@ -57,19 +66,30 @@ pub struct World<'a> {
     actors: Vec<Actor>,
     by_name: HashMap<&'a str, usize>,
     by_account: HashMap<AccountId, usize>,
-    /// Steps that run side by side add to this.
-    entities: RwLock<HashMap<Name, Entity>>,
+    /// Steps that run side by side add to these.
+    entities: Mutex<HashMap<Name, Entity>>,
+    locks: Mutex<Locks>,
+    expiries: Mutex<HashMap<(Vec<u8>, Duration), Timestamp>>,
 }
 
 impl<'a> World<'a> {
     pub(super) fn new(ledger: &'a dyn Ledger, names: &'a [Name], actors: Vec<Actor>) -> Self {
         let by_name = names.iter().map(|name| &**name).zip(0..).collect();
         let by_account = actors.iter().map(|actor| actor.id).zip(0..).collect();
-        Self { ledger, names, actors, by_name, by_account, entities: RwLock::default() }
+        Self {
+            ledger,
+            names,
+            actors,
+            by_name,
+            by_account,
+            entities: Mutex::default(),
+            locks: Mutex::default(),
+            expiries: Mutex::default(),
+        }
     }
 
     pub(super) fn bind(&self, name: &Name, entity: Entity) {
-        self.entities.write().unwrap_or_else(PoisonError::into_inner).insert(name.clone(), entity);
+        locked(&self.entities).insert(name.clone(), entity);
     }
 
     pub fn actor(&self, actor: &ActorRef) -> &Actor {
@@ -102,13 +122,100 @@ impl<'a> World<'a> {
         self.by_account.contains_key(&account) || account == self.ledger.operator().id
     }
 
-    /// The actor behind an account, if it must sign for what it receives.
-    pub fn consenting(&self, account: Locator) -> Option<&Actor> {
+    /// Its name in the plan, or else its id.
+    pub fn name_of(&self, account: AccountId) -> String {
+        match self.actor_name(account) {
+            Some(name) => name.to_string(),
+            None if self.is_own_account(account) => OPERATOR.to_owned(),
+            None => account.to_string(),
+        }
+    }
+
+    pub fn locks(&self) -> MutexGuard<'_, Locks> {
+        locked(&self.locks)
+    }
+
+    /// The key that an actor's name stands for. Its account may since have changed to another's.
+    pub fn keys_of(&self, actor: &ActorRef) -> Keys {
+        self.locks().own_keys(self.actor(actor)).clone()
+    }
+
+    pub fn signers_of(&self, actor: &ActorRef) -> Vec<PublicKey> {
+        self.locks().own_keys(self.actor(actor)).signers.clone()
+    }
+
+    /// An empty list is how Hedera spells no key.
+    pub fn keys(&self, key: &KeyRef) -> Keys {
+        let key = match key {
+            KeyRef::Holder(Ref::Named(name)) if self.find_actor(name).is_some() => {
+                return self.keys_of(&ActorRef(name.clone()));
+            }
+            KeyRef::Holder(contract) => Key::ContractId(self.contract(contract).into()),
+            KeyRef::None => KeyList::new().into(),
+        };
+        Keys { key, signers: Vec::new() }
+    }
+
+    fn actor_behind(&self, account: Locator) -> Option<&Actor> {
         let Locator::Id(id) = account else { return None };
-        // Whether the operator asks to is not known, and its signature does no harm.
-        let operator = Some(self.ledger.operator()).filter(|operator| operator.id == id);
         let actor = self.actor_position(id).map(|position| &self.actors[position]);
-        actor.filter(|actor| actor.receiver_sig_required).or(operator)
+        actor.or(Some(self.ledger.operator()).filter(|operator| operator.id == id))
+    }
+
+    /// Who signs for the account, if it is the run's.
+    pub fn signers_for(&self, account: Locator) -> Vec<PublicKey> {
+        self.actor_behind(account)
+            .map(|actor| self.locks().account_signers(actor))
+            .unwrap_or_default()
+    }
+
+    /// Who signs for the account, if it must sign for what it receives.
+    pub fn consent_of(&self, account: Locator) -> Vec<PublicKey> {
+        // Whether the operator asks to is not known, and its signature does no harm.
+        let asks = |actor: &Actor| {
+            actor.id == self.ledger.operator().id || self.locks().needs_consent(actor)
+        };
+        if self.actor_behind(account).is_some_and(asks) {
+            self.signers_for(account)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Who signs for one of a token's or a topic's keys, if the plan gave it out.
+    pub fn holders(&self, entity: u64, role: Role) -> Vec<PublicKey> {
+        self.locks().holders(entity, role)
+    }
+
+    pub fn hand_over<'k>(
+        &self,
+        entity: u64,
+        keys: impl Iterator<Item = (Role, &'k KeyRef)>,
+        certainty: Certainty,
+    ) {
+        for (role, keys) in keys.map(|(role, key)| (role, self.keys(key))) {
+            self.locks().set_holder(entity, role, &keys, certainty);
+        }
+    }
+
+    /// The time that is `period` from now. Until the next wait, the same `schedule` gets the same
+    /// one again, so that whether it is a duplicate does not depend on how fast the network is.
+    pub fn expiry(&self, schedule: Vec<u8>, period: Duration) -> Timestamp {
+        let whole_seconds =
+            |time: Timestamp| Timestamp::default() + Duration::from_secs(time.seconds());
+        *locked(&self.expiries)
+            .entry((schedule, period))
+            .or_insert_with(|| whole_seconds(self.ledger.now() + period))
+    }
+
+    pub(super) async fn wait(&self, duration: Duration) -> Result<(), Outage> {
+        locked(&self.expiries).clear();
+        self.ledger.wait(duration).await
+    }
+
+    /// A mistyped id must not pass for a token of which nobody holds any.
+    pub async fn token_exists(&self, token: &Ref<TokenId>) -> Result<bool, Outage> {
+        Ok(token.name().is_some() || self.ledger.token(self.token(token)).await?.is_some())
     }
 
     pub fn account(&self, account: &AccountRef) -> Locator {
@@ -153,6 +260,10 @@ impl<'a> World<'a> {
         self.resolve(contract, |name| ContractId(self.number(name)))
     }
 
+    pub fn schedule(&self, schedule: &Ref<ScheduleId>) -> ScheduleId {
+        self.resolve(schedule, |name| ScheduleId(self.number(name)))
+    }
+
     fn resolve<T: Copy>(&self, reference: &Ref<T>, named: impl FnOnce(&str) -> T) -> T {
         match reference {
             Ref::Named(name) => named(name),
@@ -161,6 +272,10 @@ impl<'a> World<'a> {
     }
 
     fn number(&self, name: &str) -> u64 {
-        self.entities.read().unwrap_or_else(PoisonError::into_inner)[name].number()
+        locked(&self.entities)[name].number()
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,6 +9,7 @@ use serde::de::value::SeqDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::json::JSON;
 use super::{Entry, Node, Value};
 use crate::diagnostic::Problem;
 use crate::source::Span;
@@ -87,6 +88,10 @@ impl de::Error for Problem {
         Self::new(format!("`{field}` is missing")).help(format!("add `{field}:` here"))
     }
 
+    fn unknown_field(field: &str, expected: &'static [&'static str]) -> Self {
+        Self::new(format!("unknown key `{field}`")).suggest(field, expected.iter().copied())
+    }
+
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
         Self::new(format!("`{variant}` is not a choice here"))
             .suggest(variant, expected.iter().copied())
@@ -148,6 +153,9 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
         if name == SPANNED {
             return visitor.visit_map(SpanAndValue(self));
         }
+        if name == JSON {
+            return visitor.visit_newtype_struct(self.node.to_json()).map_err(de::Error::custom);
+        }
         if let (true, Value::Scalar { text, .. }) = (name.starts_with('$'), &self.node.value) {
             self.marks.borrow_mut().push(Mark {
                 tag: name,
@@ -188,9 +196,13 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
         visitor.visit_enum(self.node.text()?.into_deserializer())
     }
 
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_unit()
+    }
+
     serde::forward_to_deserialize_any! {
         i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char bytes byte_buf unit unit_struct tuple
-        tuple_struct identifier ignored_any
+        tuple_struct identifier
     }
 }
 

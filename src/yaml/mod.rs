@@ -1,11 +1,13 @@
 //! YAML as a plan needs it: every value keeps its place, and the text that was typed.
 
 mod de;
+mod json;
 mod parse;
 
 use std::rc::Rc;
 
 pub use de::Spanned;
+pub use json::Json;
 pub use parse::parse;
 
 use crate::diagnostic::Problem;

@@ -6,7 +6,7 @@ use crate::support::{Assay, NodeProcess, example, files_in};
 #[test]
 fn every_example_ends_alike_on_both_backends_and_leaves_no_hbar_behind() {
     let node = NodeProcess::start("");
-    for path in files_in("plans", "yaml") {
+    for path in [files_in("plans", "yaml"), files_in("tests/plans/passing", "yaml")].concat() {
         let validate = || Assay::new("validate-scenario").arg(&path).json();
         let (local, custom) =
             (validate().run().exits(0).json(), validate().on(&node.flags()).run().exits(0).json());

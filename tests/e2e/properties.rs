@@ -4,43 +4,22 @@ use std::sync::Mutex;
 
 use assay::runner::{Entity, Options, Verdict};
 use assay_chain::Chain;
-use assay_chain::state::ALL;
 use assay_ledger::*;
 use assay_local::LocalLedger;
-use async_trait::async_trait;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use crate::support::command::{column, parsed};
+use crate::support::corpus::Tapped;
 use crate::support::random_plan::{Transcript, generate, play};
-use crate::support::{Assay, TestNode, in_parallel};
+use crate::support::{Assay, TestNode, assert_conserved, in_parallel};
 
 #[test]
 fn hbar_and_token_supplies_are_conserved() {
     for seed in 0..100 {
         let (text, ledger) = (generate(seed, 25), LocalLedger::default());
         play(&text, &ledger, &Options::default());
-        let chain = ledger.snapshot();
-        let state = chain.state();
-        assert_eq!(
-            state.accounts(ALL).map(|(_, account)| account.balance).sum::<Hbar>(),
-            Hbar::SUPPLY,
-            "{text}"
-        );
-        assert!(state.accounts(ALL).all(|(_, account)| account.balance >= Hbar::ZERO), "{text}");
-        assert_eq!(state.tokens().count(), 2);
-        for (id, token) in state.tokens() {
-            assert_eq!(
-                state.holders_of(id, ALL).map(|(_, it)| it.balance).sum::<i64>(),
-                token.total_supply,
-                "{text}"
-            );
-            assert!(state.holders_of(id, ALL).all(|(_, it)| it.balance >= 0), "{text}");
-        }
-        for record in chain.history().between(Timestamp(0)..=Timestamp(u64::MAX)) {
-            let hbar = record.movements.iter().filter(|it| it.asset == Asset::Hbar);
-            assert_eq!(hbar.map(|it| it.amount).sum::<i64>(), 0, "{record:?}");
-        }
+        assert_conserved(&ledger.snapshot(), &text);
     }
 }
 
@@ -53,12 +32,23 @@ fn final_state(chain: &Chain, names: &Transcript) -> Vec<String> {
     for (entity_name, entity) in &names.entities {
         match *entity {
             Entity::Token(token) => facts.extend(names.actors.iter().map(|(name, &id)| {
-                let relation = state.relation(id, token).map(|it| (it.balance, it.automatic));
+                let relation = state
+                    .relation(id, token)
+                    .map(|it| (it.balance, it.automatic, it.frozen, it.kyc_granted));
                 let pending = state.airdrops_to(id).filter(|(it, _)| it.token == token);
                 let mut pending: Vec<_> =
-                    pending.map(|(id, it)| (name_of(id.sender), it.amount)).collect();
+                    pending.map(|(id, it)| (name_of(id.sender), id.serial, it.amount)).collect();
                 pending.sort();
-                format!("{name} {entity_name} {relation:?} {pending:?}")
+                let nfts =
+                    state.nfts_of(id, NftId { token, serial: 0 }..=NftId { token, serial: 9 });
+                let nfts: Vec<_> = nfts.map(|(nft, _)| nft.serial).collect();
+                let allowances = state
+                    .allowances_of(id)
+                    .filter(|(it, _)| [token, TokenId(0)].contains(&it.token));
+                let mut allowances: Vec<_> =
+                    allowances.map(|(id, it)| (name_of(id.spender), it.remaining)).collect();
+                allowances.sort();
+                format!("{name} {entity_name} {relation:?} {pending:?} {nfts:?} {allowances:?}")
             })),
             Entity::Topic(topic) => {
                 let messages = chain.history().messages(
@@ -79,14 +69,15 @@ fn final_state(chain: &Chain, names: &Transcript) -> Vec<String> {
 #[test]
 fn side_by_side_steps_give_the_verdict_and_state_of_the_written_order() {
     let (mut verdicts, mut reordered) = (Vec::new(), 0);
-    for seed in 0..200 {
+    for seed in 0..300 {
         let text = generate(seed, 30);
-        let ledger = Shuffled::new(seed);
+        let ledger = shuffled(seed);
         let (verdict, written) =
             play(&text, &ledger, &Options { sequential: true, ..Options::default() });
-        let (state, order) = (final_state(&ledger.chain.snapshot(), &written), ledger.order());
+        let (state, order) =
+            (final_state(&ledger.chain.snapshot(), &written), order_of(&ledger.chain));
         for shuffle in 0..4 {
-            let ledger = Shuffled::new(seed * 4 + shuffle);
+            let ledger = shuffled(seed * 4 + shuffle);
             let (overlapped_verdict, overlapped) = play(&text, &ledger, &Options::default());
             assert_eq!(
                 (overlapped_verdict, &overlapped.statuses),
@@ -100,7 +91,7 @@ fn side_by_side_steps_give_the_verdict_and_state_of_the_written_order() {
                     state,
                     "seed {seed}:\n{text}"
                 );
-                reordered += usize::from(ledger.order() != order);
+                reordered += usize::from(order_of(&ledger.chain) != order);
             }
         }
         verdicts.push(verdict);
@@ -153,101 +144,16 @@ fn random_plans_end_alike_in_process_and_over_the_network_in_either_mode() {
 }
 
 /// The local chain behind a network that holds each transaction up for a random time.
-struct Shuffled {
-    chain: LocalLedger,
-    rng: Mutex<StdRng>,
+fn shuffled(seed: u64) -> Tapped<impl Fn(&LocalLedger, &Submission) -> usize + Send + Sync> {
+    let rng = Mutex::new(StdRng::seed_from_u64(seed));
+    Tapped::new(32, move |_, _| 1 << rng.lock().unwrap().gen_range(0..7))
 }
 
-impl Shuffled {
-    fn new(seed: u64) -> Self {
-        Self { chain: LocalLedger::default(), rng: Mutex::new(StdRng::seed_from_u64(seed)) }
-    }
-
-    fn order(&self) -> Vec<String> {
-        let chain = self.chain.snapshot();
-        let memos = chain
-            .history()
-            .between(Timestamp(0)..=Timestamp(u64::MAX))
-            .map(|record| record.memo.clone());
-        memos.filter(|memo| memo.starts_with("step")).collect()
-    }
-}
-
-#[async_trait]
-impl Ledger for Shuffled {
-    async fn submit(&self, submission: &Submission) -> Result<Outcome, Outage> {
-        let turns = 1 << self.rng.lock().unwrap().gen_range(0..7);
-        for _ in 0..turns {
-            tokio::task::yield_now().await;
-        }
-        self.chain.submit(submission).await
-    }
-
-    fn overlap(&self) -> usize {
-        32
-    }
-
-    fn operator(&self) -> &Actor {
-        self.chain.operator()
-    }
-
-    fn terms(&self) -> Option<Terms> {
-        None
-    }
-
-    fn fees(&self) -> Fees {
-        self.chain.fees()
-    }
-
-    async fn provision(&self, specs: &[ActorSpec]) -> Result<Vec<Actor>, Outage> {
-        self.chain.provision(specs).await
-    }
-
-    fn quote(&self, submission: &Submission) -> Hbar {
-        self.chain.quote(submission)
-    }
-
-    async fn confirm(&self) -> Result<(), Outage> {
-        Ok(())
-    }
-
-    async fn account(&self, account: Locator) -> Result<Option<AccountFacts>, Outage> {
-        self.chain.account(account).await
-    }
-
-    async fn token_exists(&self, token: TokenId) -> Result<bool, Outage> {
-        self.chain.token_exists(token).await
-    }
-
-    async fn token_balance(
-        &self,
-        account: AccountId,
-        token: TokenId,
-    ) -> Result<Option<i64>, Outage> {
-        self.chain.token_balance(account, token).await
-    }
-
-    async fn pending_airdrops(
-        &self,
-        receiver: AccountId,
-        token: TokenId,
-    ) -> Result<Vec<PendingAirdrop>, Outage> {
-        self.chain.pending_airdrops(receiver, token).await
-    }
-
-    async fn topic_entries(
-        &self,
-        topic: TopicId,
-        below: Option<u64>,
-    ) -> Result<Option<Vec<TopicEntry>>, Outage> {
-        self.chain.topic_entries(topic, below).await
-    }
-
-    async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage> {
-        self.chain.movements(transaction).await
-    }
-
-    async fn sweep(&self) -> Option<Sweep> {
-        None
-    }
+fn order_of(ledger: &LocalLedger) -> Vec<String> {
+    let chain = ledger.snapshot();
+    let memos = chain
+        .history()
+        .between(Timestamp(0)..=Timestamp(u64::MAX))
+        .map(|record| record.memo.clone());
+    memos.filter(|memo| memo.starts_with("step")).collect()
 }

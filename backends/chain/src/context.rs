@@ -1,64 +1,121 @@
 //! What a handler works on. Balances change only through here, so the record always adds up.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use assay_ledger::{AccountId, Asset, Hbar, Movement, PublicKey, Status, Timestamp, TokenId};
+use assay_ledger::{
+    AccountId, Asset, Hbar, Movement, NftMove, PublicKey, Status, Timestamp, TokenId, proto,
+};
 
+use crate::dispatch::{Records, dispatch};
 use crate::fees::{self, Tinycents};
 use crate::handler::ensure;
 use crate::state::{Account, Alias};
-use crate::{FEE_COLLECTOR, Record, State, Transaction};
+use crate::{FEE_COLLECTOR, History, Record, State, Transaction};
+
+/// Leaves room before each transaction that another sets off, for its own preceding children.
+const INNER_SPACING: Duration = Duration::from_nanos(32);
 
 pub(crate) struct Context<'a> {
     pub state: &'a mut State,
+    pub history: &'a History,
     pub tx: &'a Transaction,
     pub payer: AccountId,
     pub now: Timestamp,
     pub record: Record,
     /// Charged after the handler, even if it fails.
     pub gas_fee: Hbar,
-    children: Vec<Record>,
+    /// What a failed batch ran. Their effects are undone, but their fees are still owed.
+    pub undone: Vec<Record>,
+    preceding: Vec<Record>,
+    following: Vec<Record>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(state: &'a mut State, tx: &'a Transaction, now: Timestamp) -> Self {
-        let record = Record::new(tx, now);
+    pub fn new(
+        state: &'a mut State,
+        history: &'a History,
+        tx: &'a Transaction,
+        now: Timestamp,
+    ) -> Self {
         Self {
             state,
+            history,
             tx,
-            payer: tx.id.payer,
+            payer: tx.payer,
             now,
-            record,
+            record: Record::new(tx, now),
             gas_fee: Hbar::ZERO,
-            children: Vec::new(),
+            undone: Vec::new(),
+            preceding: Vec::new(),
+            following: Vec::new(),
         }
     }
 
-    /// Runs `work`, and undoes all that it did if it fails. What the EVM returned is kept.
+    /// Runs `work`, and undoes all that it did if it fails.
     pub fn atomically(
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<(), Status>,
     ) -> Result<(), Status> {
-        let (state, record, children) =
-            (self.state.clone(), self.record.clone(), self.children.len());
-        work(self).inspect_err(|_| {
+        let (state, record) = (self.state.clone(), self.record.clone());
+        let (preceding, following) = (self.preceding.len(), self.following.len());
+        work(self).inspect_err(|&status| {
             *self.state = state;
-            self.record = Record { contract_result: self.record.contract_result.take(), ..record };
-            self.children.truncate(children);
+            let failed = std::mem::replace(&mut self.record, record);
+            self.record.contract_result = failed.contract_result;
+            if status == Status::IdenticalScheduleAlreadyCreated {
+                (self.record.receipt, self.record.scheduled_id) =
+                    (failed.receipt, failed.scheduled_id);
+            }
+            self.preceding.truncate(preceding);
+            self.following.truncate(following);
         })
     }
 
-    /// The preceding children in order, and the transaction's own record.
-    pub fn finish(mut self, status: Status) -> (Vec<Record>, Record) {
+    /// Takes what is owed whether or not the handler's changes stand.
+    pub fn collect_debts(&mut self) {
+        self.collect_fee(self.payer, self.gas_fee);
+        for undone in std::mem::take(&mut self.undone) {
+            let (payer, fee) = (undone.payer, undone.fee);
+            let own = std::mem::replace(&mut self.record, undone.reverted());
+            self.collect_fee(payer, fee);
+            let mut undone = std::mem::replace(&mut self.record, own);
+            undone.tidy();
+            self.following.push(undone);
+        }
+    }
+
+    /// Runs a scheduled transaction, or one of a batch, and returns its record.
+    pub fn set_off(&mut self, tx: &Transaction, parent: Option<Timestamp>) -> &Record {
+        let now = self.following.last().map_or(self.now, |record| record.consensus) + INNER_SPACING;
+        let mut records = dispatch(self.state, self.history, tx, now);
+        records.own.parent = parent;
+        let position = self.following.len() + records.preceding.len();
+        self.following.extend(records.in_order());
+        &self.following[position]
+    }
+
+    pub fn finish(mut self, status: Status) -> Records {
         self.record.status = status;
-        self.record.movements.retain(|movement| movement.amount != 0);
-        self.record.movements.sort_unstable_by_key(|movement| (movement.asset, movement.account));
-        let count = self.children.len() as u64;
-        for (child, nonce) in self.children.iter_mut().zip(1_u32..) {
+        self.record.tidy();
+        let count = self.preceding.len() as u64;
+        for (child, nonce) in self.preceding.iter_mut().zip(1_u32..) {
             child.nonce = nonce;
             child.consensus = Timestamp(self.now.0 - 1 - count + u64::from(nonce));
         }
-        (self.children, self.record)
+        Records { preceding: self.preceding, own: self.record, following: self.following }
+    }
+
+    /// A time that the transaction gives for the future. A client on wall-clock time knows nothing
+    /// of a clock that was moved, so a time that has passed only on the moved one is moved too.
+    pub fn future(&self, time: proto::Timestamp) -> Option<Timestamp> {
+        let time = Timestamp::from_proto(proto::Timestamp { nanos: 0, ..time })?;
+        let keeps_wall_time = self.tx.id.valid_start + Duration::from_secs(180) < self.now;
+        Some(if time <= self.now && keeps_wall_time {
+            time + self.state.clock_offset
+        } else {
+            time
+        })
+        .filter(|time| *time > self.now)
     }
 
     /// Takes a network fee, or as much of it as the account holds.
@@ -111,10 +168,22 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
+    /// Mints, moves or burns an NFT that the caller has checked, and counts it in both balances.
+    pub fn move_nft(&mut self, movement: NftMove) -> Result<(), Status> {
+        for (account, amount) in [(movement.from, -1), (movement.to, 1)] {
+            if let Some(account) = account {
+                self.state.relation_mut(account, movement.nft.token)?.balance += amount;
+            }
+        }
+        self.state.set_nft_owner(movement.nft, movement.to, self.now);
+        self.record.nft_moves.push(movement);
+        Ok(())
+    }
+
     fn note(&mut self, asset: Asset, account: AccountId, amount: i64) {
         let movements = &mut self.record.movements;
         match movements.iter_mut().find(|known| (known.asset, known.account) == (asset, account)) {
-            Some(known) => known.amount += amount,
+            Some(known) => known.amount = known.amount.saturating_add(amount),
             None => movements.push(Movement { asset, account, amount }),
         }
     }
@@ -122,7 +191,7 @@ impl<'a> Context<'a> {
     /// Creates the account behind an alias that is being paid. An EVM address gives a hollow one.
     pub fn auto_create(&mut self, alias: Alias) -> AccountId {
         let key = match alias {
-            Alias::Key(key) => Some(Arc::new(key.to_proto())),
+            Alias::Key(key) => Some(key.to_proto().into()),
             Alias::Evm(_) => None,
         };
         let account = Account {
@@ -133,13 +202,14 @@ impl<'a> Context<'a> {
         let id = self.state.add_account(account);
         let mut child = Record::child(self.tx, "CRYPTOCREATEACCOUNT", id);
         child.receipt.account = Some(id);
-        self.children.push(child);
+        child.evm_address = alias.evm_address();
+        self.preceding.push(child);
         id
     }
 
     /// Gives a hollow account the key that its first signature revealed.
     pub fn complete_hollow(&mut self, id: AccountId, key: PublicKey) {
-        self.state.account_mut(id).key = Some(Arc::new(key.to_proto()));
-        self.children.push(Record::child(self.tx, "CRYPTOUPDATEACCOUNT", id));
+        self.state.set_key(id, key.to_proto());
+        self.preceding.push(Record::child(self.tx, "CRYPTOUPDATEACCOUNT", id));
     }
 }

@@ -1,54 +1,75 @@
 //! A transaction at consensus: admit, charge, authorise, handle, record.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use assay_ledger::{AccountId, Hbar, PublicKey, Status, Timestamp};
 
 use crate::context::Context;
-use crate::fees::Fee;
+use crate::fees::{self, Fee};
 use crate::handler::{self, Handler, ensure};
 use crate::signers::Signers;
-use crate::{Chain, NODE, Record, Transaction, precheck};
+use crate::transaction::Origin;
+use crate::{History, NODE, Record, State, Transaction, precheck};
 
-/// Leaves room before each transaction for the timestamps of its preceding children.
-const SPACING: Duration = Duration::from_nanos(1000);
-
-pub(crate) fn handle(chain: &mut Chain, tx: &Transaction, now: Timestamp) -> Arc<Record> {
-    let now = now.max(chain.history.latest_time().unwrap_or_default() + SPACING);
-    let duplicate = chain.history.record(tx.id).is_some();
-    let mut cx = Context::new(&mut chain.state, tx, now);
-    let result = handler::of(tx).and_then(|handler| {
-        cx.record.name = handler.name();
-        run(&mut cx, handler, duplicate)
-    });
-    let (children, record) = cx.finish(result.err().unwrap_or(Status::Success));
-    for child in children {
-        chain.history.push(child);
-    }
-    chain.history.push(record)
+/// The records of one transaction, and of all that it set off.
+pub(crate) struct Records {
+    pub preceding: Vec<Record>,
+    pub own: Record,
+    pub following: Vec<Record>,
 }
 
-fn run(cx: &mut Context, handler: &dyn Handler, duplicate: bool) -> Result<(), Status> {
-    let fee = Fee::of(cx.tx, handler, cx.state);
-    let balance = admit(cx, fee).inspect_err(|_| cx.collect_fee(NODE, fee.network))?;
-    ensure(!duplicate, Status::DuplicateTransaction)
-        .and_then(|()| precheck::solvency(cx.tx, balance, fee.total(), Hbar::ZERO))
-        .inspect_err(|_| cx.collect_fee(cx.payer, fee.without_service()))?;
-    cx.collect_fee(cx.payer, fee.total());
+impl Records {
+    pub fn in_order(self) -> impl Iterator<Item = Record> {
+        self.preceding.into_iter().chain([self.own]).chain(self.following)
+    }
+}
 
+pub(crate) fn dispatch(
+    state: &mut State,
+    history: &History,
+    tx: &Transaction,
+    now: Timestamp,
+) -> Records {
+    let mut cx = Context::new(state, history, tx, now);
+    let result = handler::of(tx).and_then(|handler| {
+        cx.record.name = handler.name();
+        cx.record.high_volume_multiplier = fees::high_volume_multiplier(tx, handler);
+        run(&mut cx, handler)
+    });
+    cx.finish(result.err().unwrap_or(Status::Success))
+}
+
+fn run(cx: &mut Context, handler: &dyn Handler) -> Result<(), Status> {
+    charge(cx, Fee::of(cx.tx, handler, cx.state))?;
+    ensure(
+        cx.tx.origin != Origin::User || cx.tx.body.batch_key.is_none(),
+        Status::BatchKeySetOnNonInnerTransaction,
+    )?;
     for (account, key) in authorise(cx, handler)? {
         cx.complete_hollow(account, key);
     }
     let result = cx.atomically(|cx| handler.handle(cx));
-    // Gas is owed whether or not the call's changes stand.
-    cx.collect_fee(cx.payer, cx.gas_fee);
+    cx.collect_debts();
     result
 }
 
-/// The payer's balance. What fails here was the node's to stop, so the node pays for it.
+fn charge(cx: &mut Context, fee: Fee) -> Result<(), Status> {
+    // What fails on admission was the node's to stop, so the node pays for it.
+    let node_share = if cx.tx.origin == Origin::User { fee.network } else { Hbar::ZERO };
+    let balance = admit(cx, fee).inspect_err(|_| cx.collect_fee(NODE, node_share))?;
+    let is_new = cx.record.schedule_ref.is_some() || cx.history.record(cx.tx.id).is_none();
+    ensure(is_new, Status::DuplicateTransaction)
+        .and_then(|()| precheck::solvency(cx.tx, balance, fee.total(), Hbar::ZERO))
+        .inspect_err(|_| cx.collect_fee(cx.payer, fee.without_service()))?;
+    cx.collect_fee(cx.payer, fee.total());
+    Ok(())
+}
+
+/// The payer's balance.
 fn admit(cx: &Context, fee: Fee) -> Result<Hbar, Status> {
-    precheck::time_box(cx.tx, cx.now, Duration::ZERO)?;
+    if cx.record.schedule_ref.is_none() {
+        precheck::time_box(cx.state, cx.tx, cx.now, Duration::ZERO)?;
+    }
     let balance = precheck::payer_balance(cx.state, cx.tx, Status::InvalidPayerSignature)?;
     precheck::solvency(cx.tx, balance, fee.network, Hbar::ZERO)?;
     Ok(balance)

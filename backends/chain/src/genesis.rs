@@ -7,6 +7,7 @@ use assay_ledger::{
 };
 
 use crate::state::{Account, Alias, State};
+use crate::system_files;
 use crate::well_known_keys::{ALIASED_ECDSA, ECDSA, ED25519, GENESIS, KeyPair};
 
 pub const DEVELOPMENT_BALANCE: Hbar = Hbar::whole(10_000);
@@ -88,5 +89,6 @@ pub(crate) fn state(now: Timestamp, balance_of: impl Fn(AccountId) -> Hbar) -> S
         unallocated -= balance;
     }
     state.account_mut(TREASURY.id).balance = unallocated;
+    system_files::create(&mut state, now);
     state
 }

@@ -27,6 +27,11 @@ pub(crate) trait Handler {
         false
     }
 
+    /// Whether it may take the high-volume lane.
+    fn creates_entities(&self) -> bool {
+        false
+    }
+
     /// The most that `handle` can charge on top of the service fee, gas apart.
     fn most_surcharges(&self) -> Tinycents {
         0
@@ -49,16 +54,44 @@ pub(crate) trait Handler {
 pub(crate) fn of(transaction: &Transaction) -> Result<&dyn Handler, Status> {
     Ok(match transaction.body.data.as_ref().ok_or(Status::InvalidTransactionBody)? {
         Data::CryptoCreateAccount(op) => op,
+        Data::CryptoUpdateAccount(op) => op,
         Data::CryptoDelete(op) => op,
         Data::CryptoTransfer(op) => op,
+        Data::CryptoApproveAllowance(op) => op,
+        Data::CryptoDeleteAllowance(op) => op,
         Data::TokenCreation(op) => op,
+        Data::TokenUpdate(op) => op,
+        Data::TokenUpdateNfts(op) => op,
+        Data::TokenFeeScheduleUpdate(op) => op,
+        Data::TokenDeletion(op) => op,
+        Data::TokenMint(op) => op,
+        Data::TokenBurn(op) => op,
+        Data::TokenWipe(op) => op,
+        Data::TokenFreeze(op) => op,
+        Data::TokenUnfreeze(op) => op,
+        Data::TokenGrantKyc(op) => op,
+        Data::TokenRevokeKyc(op) => op,
+        Data::TokenPause(op) => op,
+        Data::TokenUnpause(op) => op,
         Data::TokenAssociate(op) => op,
         Data::TokenDissociate(op) => op,
+        Data::TokenReject(op) => op,
         Data::TokenAirdrop(op) => op,
         Data::TokenClaimAirdrop(op) => op,
         Data::TokenCancelAirdrop(op) => op,
         Data::ConsensusCreateTopic(op) => op,
+        Data::ConsensusUpdateTopic(op) => op,
+        Data::ConsensusDeleteTopic(op) => op,
         Data::ConsensusSubmitMessage(op) => op,
+        Data::ScheduleCreate(op) => op,
+        Data::ScheduleSign(op) => op,
+        Data::ScheduleDelete(op) => op,
+        Data::AtomicBatch(op) => op,
+        Data::FileCreate(op) => op,
+        Data::FileUpdate(op) => op,
+        Data::FileAppend(op) => op,
+        Data::FileDelete(op) => op,
+        Data::UtilPrng(op) => op,
         Data::ContractCreateInstance(op) => op,
         Data::ContractCall(op) => op,
         Data::ContractDeleteInstance(op) => op,

@@ -3,93 +3,36 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use assay_ledger::{
-    AccountId, Hbar, Movement, Receipt, Status, Timestamp, TokenId, TopicEntry, TopicId,
-    TransactionId,
-};
+use assay_ledger::{AccountId, NftId, Status, Timestamp, TopicId, TransactionId};
 use imbl::{OrdMap, OrdSet, Vector};
 
-use crate::Transaction;
-use crate::state::AirdropId;
+use crate::{Record, TopicMessage};
 
-/// What one transaction, or one child of it, did.
-#[derive(Clone, Debug)]
-pub struct Record {
-    pub id: TransactionId,
-    /// 0 unless this is a child.
-    pub nonce: u32,
-    pub name: &'static str,
-    pub consensus: Timestamp,
-    pub status: Status,
-    pub hash: [u8; 48],
-    pub memo: String,
-    pub fee: Hbar,
-    pub fee_cap: Hbar,
-    pub valid_seconds: i64,
-    /// The number of the entity that it made or acted on.
-    pub entity: Option<u64>,
-    pub receipt: Receipt,
-    /// Net changes, the fee included, by asset and then account.
-    pub movements: Vec<Movement>,
-    pub automatic_associations: Vec<(AccountId, TokenId)>,
-    /// With the whole amount that is now pending.
-    pub pending_airdrops: Vec<(AirdropId, i64)>,
-    pub message: Option<Arc<TopicMessage>>,
-    pub contract_result: Option<Box<ContractResult>>,
+/// A set of records that can be listed without a search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Index {
+    /// Those that it paid for, or in which its holdings changed.
+    Account(AccountId),
+    /// Those of one type, by a hash of the mirror's name for it.
+    Name(u64),
+    Failed,
+    Nft(NftId),
 }
 
-impl Record {
-    pub(crate) fn new(tx: &Transaction, consensus: Timestamp) -> Self {
-        Self {
-            id: tx.id,
-            nonce: 0,
-            name: "UNKNOWN",
-            consensus,
-            status: Status::Success,
-            hash: tx.hash,
-            memo: tx.body.memo.clone(),
-            fee: Hbar::ZERO,
-            fee_cap: tx.fee_cap(),
-            valid_seconds: tx.body.transaction_valid_duration.unwrap_or_default().seconds,
-            entity: None,
-            receipt: Receipt::default(),
-            movements: Vec::new(),
-            automatic_associations: Vec::new(),
-            pending_airdrops: Vec::new(),
-            message: None,
-            contract_result: None,
-        }
+impl Index {
+    pub fn name(name: &str) -> Self {
+        Self::Name(
+            name.bytes()
+                .fold(0, |hash: u64, byte| hash.wrapping_mul(131).wrapping_add(byte.into())),
+        )
     }
-
-    /// A child that acts on `account`. It gets its nonce and time when its parent finishes.
-    pub(crate) fn child(parent: &Transaction, name: &'static str, account: AccountId) -> Self {
-        let record = Self::new(parent, Timestamp::default());
-        Self { name, entity: Some(account.0), memo: String::new(), fee_cap: Hbar::ZERO, ..record }
-    }
-}
-
-#[derive(Debug)]
-pub struct TopicMessage {
-    pub topic: TopicId,
-    pub entry: TopicEntry,
-    pub consensus: Timestamp,
-    pub running_hash: [u8; 48],
-}
-
-#[derive(Clone, Debug)]
-pub struct ContractResult {
-    pub is_creation: bool,
-    pub gas_used: u64,
-    /// What was returned, or the revert data.
-    pub output: Vec<u8>,
-    pub logs: Vec<revm::primitives::Log>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
     records: OrdMap<Timestamp, Arc<Record>>,
     by_id: OrdSet<(TransactionId, Timestamp)>,
-    by_account: OrdSet<(AccountId, Timestamp)>,
+    indexes: OrdMap<Index, OrdSet<Timestamp>>,
     messages: OrdMap<TopicId, Vector<Arc<TopicMessage>>>,
 }
 
@@ -98,8 +41,12 @@ impl History {
         let record = Arc::new(record);
         self.by_id.insert((record.id, record.consensus));
         let moved = record.movements.iter().map(|movement| movement.account);
-        for account in moved.chain([record.id.payer]) {
-            self.by_account.insert((account, record.consensus));
+        let parties = record.nft_moves.iter().flat_map(|it| [it.from, it.to]).flatten();
+        let accounts = moved.chain(parties).chain([record.payer]).map(Index::Account);
+        let nfts = record.nft_moves.iter().map(|it| Index::Nft(it.nft));
+        let failed = (record.status != Status::Success).then_some(Index::Failed);
+        for index in accounts.chain(nfts).chain(failed).chain([Index::name(record.name)]) {
+            self.indexes.entry(index).or_default().insert(record.consensus);
         }
         if let Some(message) = &record.message {
             self.messages.entry(message.topic).or_default().push_back(message.clone());
@@ -108,19 +55,35 @@ impl History {
         record
     }
 
+    pub fn latest(&self) -> Option<&Record> {
+        self.records.get_max().map(|(_, record)| &**record)
+    }
+
     pub fn latest_time(&self) -> Option<Timestamp> {
-        self.records.get_max().map(|(time, _)| *time)
+        self.latest().map(|record| record.consensus)
+    }
+
+    pub fn at(&self, time: Timestamp) -> Option<&Record> {
+        self.records.get(&time).map(|record| &**record)
     }
 
     /// The record that decided this transaction.
     pub fn record(&self, id: TransactionId) -> Option<&Record> {
-        self.family(id).find(|record| record.nonce == 0)
+        self.family(id).find(|record| record.is_decisive())
     }
 
-    /// Every record with this id, children and duplicates too, oldest first.
+    /// Every record with this id, oldest first: children, duplicates and a schedule's run too.
     pub fn family(&self, id: TransactionId) -> impl Iterator<Item = &Record> {
         let keys = self.by_id.range((id, Timestamp(0))..=(id, Timestamp(u64::MAX)));
         keys.map(|(_, time)| &*self.records[time])
+    }
+
+    /// The transactions of the batch that reached consensus at this time.
+    pub fn inside(&self, batch: Timestamp) -> impl Iterator<Item = &Record> {
+        let later = self.between(batch..=Timestamp(u64::MAX)).skip(1);
+        later
+            .filter(|record| record.nonce == 0)
+            .take_while(move |record| record.parent == Some(batch))
     }
 
     pub fn between(
@@ -130,14 +93,18 @@ impl History {
         self.records.range(times).map(|(_, record)| &**record)
     }
 
-    /// The records that `account` paid for, or in which its holdings changed.
-    pub fn involving(
+    pub fn count(&self, index: Index) -> usize {
+        self.indexes.get(&index).map_or(0, OrdSet::len)
+    }
+
+    pub fn indexed(
         &self,
-        account: AccountId,
+        index: Index,
         times: RangeInclusive<Timestamp>,
     ) -> impl DoubleEndedIterator<Item = &Record> {
-        let keys = self.by_account.range((account, *times.start())..=(account, *times.end()));
-        keys.map(|(_, time)| &*self.records[time])
+        let times =
+            self.indexes.get(&index).into_iter().flat_map(move |all| all.range(times.clone()));
+        times.map(|time| &*self.records[time])
     }
 
     /// The topic's messages whose sequence numbers and times are both in range, oldest first.
@@ -148,7 +115,8 @@ impl History {
         times: RangeInclusive<Timestamp>,
     ) -> impl DoubleEndedIterator<Item = &TopicMessage> {
         self.messages.get(&topic).into_iter().flat_map(move |messages| {
-            let position = |time| messages.binary_search_by_key(time, |message| message.consensus);
+            let position =
+                |time| messages.binary_search_by_key(time, |message| message.entry.consensus);
             let start = position(times.start()).unwrap_or_else(|next| next);
             let end = position(times.end()).map_or_else(|next| next, |last| last + 1);
             // Sequence numbers count from 1.

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use assay_ledger::proto::transaction_body::Data;
-use assay_ledger::{AccountId, Hbar, Status, Timestamp};
+use assay_ledger::{AccountId, Hbar, Status, Timestamp, proto};
 
 use crate::fees::{self, Fee};
 use crate::handler::{self, ensure};
+use crate::services::batch;
 use crate::services::transfer::net_hbar;
+use crate::transaction::Origin;
+use crate::validate::all_distinct;
 use crate::{Chain, NODE, State, Transaction, validate};
 
 /// A node refuses a transaction with less than this left to reach consensus.
@@ -28,27 +31,53 @@ impl From<Status> for Refusal {
 }
 
 pub(crate) fn transaction(chain: &Chain, tx: &Transaction, now: Timestamp) -> Result<(), Refusal> {
-    ensure(tx.size <= Transaction::MAX_BYTES, Status::TransactionOversize)?;
-    ensure(tx.body.data.is_some(), Status::InvalidTransactionBody)?;
+    ensure(Transaction::fits(tx.size, Some(tx.payer)), Status::TransactionOversize)?;
+    let operation = tx.body.data.as_ref().ok_or(Status::InvalidTransactionBody)?;
     validate::memo(&tx.body.memo)?;
+    fee_limits(&tx.body.max_custom_fees, operation)?;
     ensure(tx.fee_cap() >= Hbar::ZERO, Status::InsufficientTxFee)?;
     ensure(tx.body.transaction_valid_duration.is_some(), Status::InvalidTransactionDuration)?;
     let node = tx.body.node_account_id.as_ref().and_then(AccountId::from_proto);
-    ensure(node == Some(NODE), Status::InvalidNodeAccount)?;
-    time_box(tx, now, TIME_TO_REACH_CONSENSUS)?;
+    ensure(node == Some(NODE) || tx.origin == Origin::Batch, Status::InvalidNodeAccount)?;
+    time_box(&chain.state, tx, now, TIME_TO_REACH_CONSENSUS)?;
     ensure(chain.history.record(tx.id).is_none(), Status::DuplicateTransaction)?;
     let handler = handler::of(tx)?;
-    ensure(tx.body.batch_key.is_none() && !tx.body.high_volume, Status::NotSupported)?;
     handler.check()?;
+    batch::check_inner(&tx.inner)?;
 
     let balance = payer_balance(&chain.state, tx, Status::InvalidSignature)?;
-    if fees::are_waived(tx.id.payer) {
+    if !fees::are_waived(tx.payer) {
+        // The service fee is left for consensus.
+        let cost = Fee::of(tx, handler, &chain.state).without_service();
+        let outlay = handler.outlay(tx.payer, chain.state.rate);
+        solvency(tx, balance, cost, outlay).map_err(|status| Refusal { status, cost })?;
+    }
+    tx.inner.iter().try_for_each(|inner| transaction(chain, inner, now))
+}
+
+/// The most that a transaction agrees to pay in a topic's custom fees.
+pub(crate) fn fee_limits(limits: &[proto::CustomFeeLimit], operation: &Data) -> Result<(), Status> {
+    if limits.is_empty() {
         return Ok(());
     }
-    // The service fee is left for consensus.
-    let cost = Fee::of(tx, handler, &chain.state).without_service();
-    let outlay = handler.outlay(tx.id.payer, chain.state.rate);
-    solvency(tx, balance, cost, outlay).map_err(|status| Refusal { status, cost })
+    ensure(
+        matches!(operation, Data::ConsensusSubmitMessage(_)),
+        Status::MaxCustomFeesIsNotSupported,
+    )?;
+    let is_whole = |limit: &proto::CustomFeeLimit| {
+        limit.account_id.is_some()
+            && !limit.fees.is_empty()
+            && limit.fees.iter().all(|fee| fee.amount >= 0)
+    };
+    ensure(limits.iter().all(is_whole), Status::InvalidMaxCustomFees)?;
+    ensure(
+        all_distinct(limits.iter().map(|limit| &limit.account_id)),
+        Status::DuplicateAccountIdInMaxCustomFeeList,
+    )?;
+    let has_no_repeats = |limit: &proto::CustomFeeLimit| {
+        all_distinct(limit.fees.iter().map(|fee| fee.denominating_token_id))
+    };
+    ensure(limits.iter().all(has_no_repeats), Status::DuplicateDenominationInMaxCustomFeeList)
 }
 
 pub(crate) fn payment(
@@ -58,7 +87,7 @@ pub(crate) fn payment(
     now: Timestamp,
 ) -> Result<(), Refusal> {
     transaction(chain, tx, now)?;
-    if fees::are_waived(tx.id.payer) {
+    if fees::are_waived(tx.payer) {
         return Ok(());
     }
     let Some(Data::CryptoTransfer(transfer)) = &tx.body.data else {
@@ -71,12 +100,21 @@ pub(crate) fn payment(
     }
 }
 
-pub(crate) fn time_box(tx: &Transaction, now: Timestamp, margin: Duration) -> Result<(), Status> {
+/// A client knows nothing of a clock that was moved, so a transaction may keep to either clock.
+pub(crate) fn time_box(
+    state: &State,
+    tx: &Transaction,
+    now: Timestamp,
+    margin: Duration,
+) -> Result<(), Status> {
     let seconds = tx.body.transaction_valid_duration.unwrap_or_default().seconds;
     ensure((15..=180).contains(&seconds), Status::InvalidTransactionDuration)?;
     let expiry = tx.id.valid_start + Duration::from_secs(seconds.unsigned_abs());
-    ensure(expiry - margin >= now, Status::TransactionExpired)?;
-    ensure(tx.id.valid_start <= now, Status::InvalidTransactionStart)
+    let is_open_at = |now: Timestamp| {
+        ensure(expiry - margin >= now, Status::TransactionExpired)?;
+        ensure(tx.id.valid_start <= now, Status::InvalidTransactionStart)
+    };
+    is_open_at(now).or_else(|_| is_open_at(now - state.clock_offset))
 }
 
 /// The balance of a payer that exists and has signed.
@@ -85,9 +123,9 @@ pub(crate) fn payer_balance(
     tx: &Transaction,
     unsigned: Status,
 ) -> Result<Hbar, Status> {
-    let payer = state.account(tx.id.payer).ok_or(Status::PayerAccountNotFound)?;
+    let payer = state.account(tx.payer).ok_or(Status::PayerAccountNotFound)?;
     ensure(!payer.deleted, Status::PayerAccountDeleted)?;
-    ensure(state.contract(tx.id.payer).is_none(), Status::PayerAccountNotFound)?;
+    ensure(state.contract(tx.payer).is_none(), Status::PayerAccountNotFound)?;
     ensure(payer.is_signed_for(&*tx.signatures), unsigned)?;
     Ok(payer.balance)
 }

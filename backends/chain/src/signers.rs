@@ -3,32 +3,59 @@
 //! A missing signature is only reported at the end, because on a consensus node the status for a
 //! missing entity wins over `INVALID_SIGNATURE`.
 
-use assay_ledger::{AccountId, Address, PublicKey, Status, is_satisfied, proto};
+use assay_ledger::{AccountId, Address, PublicKey, Status, is_satisfied, proto, single_keys};
 
 use crate::handler::ensure;
+use crate::state::Role;
+use crate::transaction::Origin;
 use crate::{State, Transaction, validate};
 
 pub(crate) struct Signers<'a> {
     pub state: &'a State,
-    tx: &'a Transaction,
+    pub tx: &'a Transaction,
     all_signed: bool,
     revealed: Vec<(AccountId, PublicKey)>,
+    /// For a scheduled transaction, every single key whose signature could count.
+    relevant: Vec<PublicKey>,
 }
 
 impl<'a> Signers<'a> {
     pub fn new(state: &'a State, tx: &'a Transaction) -> Self {
-        let mut signers = Self { state, tx, all_signed: true, revealed: Vec::new() };
-        if let Some(address) = state.account(tx.id.payer).and_then(|payer| payer.hollow_address()) {
-            signers.hollow(tx.id.payer, address);
+        let mut signers =
+            Self { state, tx, all_signed: true, revealed: Vec::new(), relevant: Vec::new() };
+        if let Some(address) = state.account(tx.payer).and_then(|payer| payer.hollow_address()) {
+            signers.hollow(tx.payer, address);
         }
         signers
+    }
+
+    /// Whether the key has signed. For a rule with alternatives, which then calls [`Self::require`].
+    pub fn has(&mut self, key: &proto::Key) -> bool {
+        if matches!(self.tx.origin, Origin::Schedule(_)) {
+            self.relevant.extend(single_keys(key));
+        }
+        is_satisfied(key, &|key| self.tx.signatures.signed_by(key))
+    }
+
+    pub fn require(&mut self, is_met: bool) {
+        self.all_signed &= is_met;
     }
 
     /// An invalid key is left for the handler to refuse.
     pub fn key(&mut self, key: &proto::Key) {
         if validate::is_valid_key(key) {
-            self.all_signed &= is_satisfied(key, &|key| self.tx.signatures.signed_by(key));
+            self.all_signed &= self.has(key);
         }
+    }
+
+    /// The token's key for `role`, if it has one.
+    pub fn token_key(&mut self, token: Option<&proto::TokenId>, role: Role) -> Result<(), Status> {
+        self.state.existing_token(token)?.1.keys[role].iter().for_each(|key| self.key(key));
+        Ok(())
+    }
+
+    pub fn take_relevant(&mut self) -> Vec<PublicKey> {
+        std::mem::take(&mut self.relevant)
     }
 
     pub fn address(&mut self, address: Address) {
@@ -40,7 +67,7 @@ impl<'a> Signers<'a> {
         let id = id.ok_or(absent)?;
         let account = self.state.account(id).ok_or(absent)?;
         match (&account.key, account.hollow_address()) {
-            _ if id == self.tx.id.payer => {}
+            _ if id == self.tx.payer => {}
             (Some(key), _) => self.key(key),
             (None, Some(address)) => self.hollow(id, address),
             (None, None) => return Err(absent),

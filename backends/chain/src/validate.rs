@@ -5,8 +5,9 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use assay_ledger::proto::key::Key;
-use assay_ledger::{PublicKey, Status, proto};
+use assay_ledger::{PublicKey, Status, Timestamp, proto};
 
+use crate::context::Context;
 use crate::handler::ensure;
 
 const MAX_TEXT_BYTES: usize = 100;
@@ -27,6 +28,32 @@ pub(crate) fn text(text: &str, too_long: Status) -> Result<(), Status> {
 pub(crate) fn auto_renew_period(period: Option<proto::Duration>) -> Option<Duration> {
     let period = Duration::from_secs(period?.seconds.try_into().ok()?);
     (MIN_LIFETIME..=MAX_LIFETIME).contains(&period).then_some(period)
+}
+
+/// The period that an update gives, if it gives one.
+pub(crate) fn new_period(period: Option<proto::Duration>) -> Result<Option<Duration>, Status> {
+    period.map(|_| auto_renew_period(period).ok_or(Status::AutorenewDurationNotInRange)).transpose()
+}
+
+pub(crate) fn metadata(metadata: &[u8]) -> Result<(), Status> {
+    ensure(metadata.len() <= MAX_TEXT_BYTES, Status::MetadataTooLong)
+}
+
+/// An entity's first expiry, or a later one than its `current`.
+pub(crate) fn expiry(
+    cx: &Context,
+    given: proto::Timestamp,
+    current: Option<Timestamp>,
+) -> Result<Timestamp, Status> {
+    let expiry = cx
+        .future(given)
+        .filter(|expiry| *expiry <= cx.now + MAX_LIFETIME)
+        .ok_or(Status::InvalidExpirationTime)?;
+    ensure(
+        current.is_none_or(|current| expiry.seconds() >= current.seconds()),
+        Status::ExpirationReductionNotAllowed,
+    )?;
+    Ok(expiry)
 }
 
 pub(crate) fn is_valid_slot_count(max_auto_associations: i32) -> bool {
@@ -71,6 +98,17 @@ pub(crate) fn is_shallow(key: &proto::Key) -> bool {
         1 + members(key).unwrap_or_default().iter().map(depth).max().unwrap_or(0)
     }
     depth(key) <= MAX_KEY_DEPTH
+}
+
+/// A key that an entity may hold: `None` for the empty list, which removes one.
+pub(crate) fn optional_key(
+    key: &proto::Key,
+    invalid: Status,
+) -> Result<Option<proto::Key>, Status> {
+    if is_empty_list(key) {
+        return Ok(None);
+    }
+    ensure(is_valid_key(key) && is_shallow(key), invalid).map(|()| Some(key.clone()))
 }
 
 /// How many single keys there are in all of `keys`: each has a price.

@@ -5,10 +5,11 @@ use std::str::FromStr;
 
 use hiero_sdk::{AccountCreateTransaction, Key, KeyList};
 use hkdf::Hkdf;
+use prost::Message;
 use secrecy::{ExposeSecret, SecretBox};
 use sha2::Sha256;
 
-use crate::{AccountId, Address, Curve, Hbar, PublicKey, SigningKey, Submission};
+use crate::{AccountId, Address, Curve, Hbar, PublicKey, SigningKey, Submission, proto};
 
 /// What a plan asks an actor's account to be.
 #[derive(Clone, Debug)]
@@ -20,6 +21,8 @@ pub struct ActorSpec {
     pub receiver_sig_required: bool,
     /// Whether it will hold the admin key of a contract, whose funds a sweep must look for too.
     pub owns_contracts: bool,
+    /// The new keys that it will change to.
+    pub spare_keys: Vec<Curve>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,13 +35,37 @@ pub enum KeySpec {
     },
 }
 
+/// A Hedera key, and the single keys that sign for it.
+#[derive(Clone, Debug)]
+pub struct Keys {
+    pub key: Key,
+    pub signers: Vec<PublicKey>,
+}
+
+impl Keys {
+    fn single(key: &SigningKey) -> Self {
+        Self { key: key.sdk_public().into(), signers: vec![key.public()] }
+    }
+
+    pub fn threshold(threshold: u32, members: impl IntoIterator<Item = Self>) -> Self {
+        let (keys, signers): (Vec<_>, Vec<_>) =
+            members.into_iter().map(|member| (member.key, member.signers)).unzip();
+        Self { key: KeyList { keys, threshold: Some(threshold) }.into(), signers: signers.concat() }
+    }
+
+    /// The SDK has no public way to a key's protobuf form but through its bytes.
+    pub fn to_proto(&self) -> proto::Key {
+        proto::Key::decode(&self.key.to_bytes()[..]).expect("the SDK writes a valid key")
+    }
+}
+
 /// An account that the ledger can sign for.
 #[derive(Clone, Debug)]
 pub struct Actor {
     pub id: AccountId,
-    pub key: Key,
-    /// The single keys that sign when this actor does.
-    pub signers: Vec<PublicKey>,
+    pub keys: Keys,
+    /// Keys that the ledger can sign with, and that no account has yet.
+    pub spare_keys: Vec<Keys>,
     pub evm_address: Address,
     pub receiver_sig_required: bool,
 }
@@ -46,11 +73,10 @@ pub struct Actor {
 impl Actor {
     /// An existing account for which `key` signs alone.
     pub fn existing(id: AccountId, key: &SigningKey, evm_address: Address) -> Self {
-        let signers = vec![key.public()];
         Self {
             id,
-            key: key.sdk_public().into(),
-            signers,
+            keys: Keys::single(key),
+            spare_keys: Vec::new(),
             evm_address,
             receiver_sig_required: false,
         }
@@ -114,7 +140,7 @@ pub struct RunMemo {
 }
 
 impl RunMemo {
-    pub const MAX_KEYS: u32 = 10_000;
+    pub const MAX_KEYS: u32 = 20_000;
 
     pub fn parse(memo: &str) -> Option<Self> {
         let (run, rest) = memo.strip_prefix("assay/1 run=")?.split_once(" keys=")?;
@@ -136,79 +162,77 @@ impl fmt::Display for RunMemo {
 #[derive(Debug)]
 pub struct Recruit {
     pub creation: Submission,
-    /// `None` for a threshold actor, whose members hold the secrets.
-    pub secret: Option<SigningKey>,
-    key: Key,
-    pub signers: Vec<PublicKey>,
-    alias: Option<Address>,
-    receiver_sig_required: bool,
+    /// Its account id is not yet known, and its address only if it has an alias.
+    actor: Actor,
 }
 
 impl Recruit {
     /// The actor, once `creation` has made account `id`.
-    pub fn enrolled_as(&self, id: AccountId) -> Actor {
-        Actor {
-            id,
-            key: self.key.clone(),
-            signers: self.signers.clone(),
-            evm_address: self.alias.unwrap_or(Address::long_zero(id.0)),
-            receiver_sig_required: self.receiver_sig_required,
-        }
+    pub fn enrolled_as(self, id: AccountId) -> Actor {
+        let evm_address = self
+            .actor
+            .evm_address
+            .number()
+            .map_or(self.actor.evm_address, |_| Address::long_zero(id.0));
+        Actor { id, evm_address, ..self.actor }
     }
 }
 
-/// Derives the keys of a run's actors and builds the transactions that create them.
+/// Builds the transactions that create a run's actors, and derives all the secrets that they need.
+///
+/// An actor's key has the index of its position. Spare keys follow, in order.
 pub fn recruit(
     specs: &[ActorSpec],
     run: RunId,
     operator: &Actor,
     operator_key: &SigningKey,
-) -> Vec<Recruit> {
-    let derive = |(index, spec): (u32, &ActorSpec)| match spec.key {
-        KeySpec::Single(curve) => Some(run.derive(operator_key, index, curve)),
-        KeySpec::Threshold { .. } => None,
-    };
-    let secrets: Vec<Option<SigningKey>> = (0..).zip(specs).map(derive).collect();
-    let keys: Vec<_> = (0..specs.len()).map(|index| key_of(index, specs, &secrets)).collect();
+) -> (Vec<Recruit>, Vec<SigningKey>) {
+    let own = specs
+        .iter()
+        .map(|spec| if let KeySpec::Single(curve) = spec.key { Some(curve) } else { None });
+    let curves = own.chain(specs.iter().flat_map(|spec| spec.spare_keys.iter().copied().map(Some)));
+    let secrets: Vec<_> = curves
+        .zip(0..)
+        .map(|(curve, index)| Some(run.derive(operator_key, index, curve?)))
+        .collect();
     let contracts = specs.iter().any(|spec| spec.owns_contracts);
-    let memo = RunMemo { run, keys: specs.len() as u32, contracts }.to_string();
+    let memo = RunMemo { run, keys: secrets.len() as u32, contracts }.to_string();
 
-    let build = |((spec, secret), (key, signers)): ((&ActorSpec, Option<SigningKey>), _)| {
-        let signers: Vec<PublicKey> = signers;
-        let alias = secret.as_ref().and_then(|secret| secret.public().evm_address());
+    let mut spares = secrets[specs.len()..].iter().flatten().map(Keys::single);
+    let build = |(index, spec): (usize, &ActorSpec)| {
+        let keys = keys_of(index, specs, &secrets);
+        let alias = secrets[index].as_ref().and_then(|secret| secret.public().evm_address());
         let mut tx = AccountCreateTransaction::new();
-        tx.set_key_without_alias(Key::clone(&key))
+        tx.set_key_without_alias(keys.key.clone())
             .initial_balance(spec.balance.into())
             .max_automatic_token_associations(spec.max_auto_associations)
             .receiver_signature_required(spec.receiver_sig_required);
         if let Some(alias) = alias {
             tx.alias(alias.0.into());
         }
-        let mut creation = Submission::new(tx, operator).with_memo(&memo);
-        if alias.is_some() || spec.receiver_sig_required {
-            creation = creation.signed_by(&signers);
-        }
-        let receiver_sig_required = spec.receiver_sig_required;
-        Recruit { creation, secret, key, signers, alias, receiver_sig_required }
+        let signers =
+            if alias.is_some() || spec.receiver_sig_required { &keys.signers[..] } else { &[] };
+        let creation = Submission::new(tx, operator).with_memo(&memo).signed_by(signers);
+        let actor = Actor {
+            id: AccountId::default(),
+            keys,
+            spare_keys: spares.by_ref().take(spec.spare_keys.len()).collect(),
+            evm_address: alias.unwrap_or(Address::long_zero(0)),
+            receiver_sig_required: spec.receiver_sig_required,
+        };
+        Recruit { creation, actor }
     };
-    specs.iter().zip(secrets).zip(keys).map(build).collect()
+    let recruits = specs.iter().enumerate().map(build).collect();
+    (recruits, secrets.into_iter().flatten().collect())
 }
 
-/// The account key of the actor at `index`, and the single keys in it.
-fn key_of(
-    index: usize,
-    specs: &[ActorSpec],
-    secrets: &[Option<SigningKey>],
-) -> (Key, Vec<PublicKey>) {
-    match (&specs[index].key, &secrets[index]) {
-        (KeySpec::Threshold { threshold, of }, _) => {
-            let (keys, signers): (Vec<_>, Vec<_>) =
-                of.iter().map(|&member| key_of(member, specs, secrets)).unzip();
-            (KeyList { keys, threshold: Some(*threshold) }.into(), signers.concat())
+fn keys_of(index: usize, specs: &[ActorSpec], secrets: &[Option<SigningKey>]) -> Keys {
+    match &specs[index].key {
+        KeySpec::Threshold { threshold, of } => {
+            Keys::threshold(*threshold, of.iter().map(|&member| keys_of(member, specs, secrets)))
         }
-        (KeySpec::Single(_), secret) => {
-            let secret = secret.as_ref().expect("every single key was derived");
-            (secret.sdk_public().into(), vec![secret.public()])
+        KeySpec::Single(_) => {
+            Keys::single(secrets[index].as_ref().expect("every single key was derived"))
         }
     }
 }

@@ -1,37 +1,48 @@
 //! What a ledger holds, as plain values.
 
-use std::sync::Arc;
-
-use crate::{AccountId, Hbar, TokenId, TransactionId};
+use crate::{AccountId, Address, Hbar, NftId, Outage, Status, TokenId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AccountFacts {
     pub id: AccountId,
     pub balance: Hbar,
-    pub evm_address: crate::Address,
+    pub evm_address: Address,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TokenFacts {
+    pub supply: i64,
+    pub treasury: AccountId,
+    pub paused: bool,
+    pub deleted: bool,
+}
+
+/// One account's association with one token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RelationFacts {
+    /// NFTs are counted.
+    pub balance: i64,
+    pub automatic: bool,
+    /// True where the token has no KYC key, since nothing is then withheld.
+    pub kyc: bool,
+    pub frozen: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PendingAirdrop {
     pub sender: AccountId,
+    /// 1 for an NFT.
     pub amount: i64,
+    pub serial: Option<i64>,
 }
 
-/// One sequence number of a topic: a whole message, or a chunk of one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TopicEntry {
-    pub sequence: u64,
-    pub payer: AccountId,
-    pub bytes: Arc<[u8]>,
-    pub chunk: Option<Chunk>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Chunk {
-    /// The transaction of chunk 1, which names the message.
-    pub first: TransactionId,
-    pub number: i32,
-    pub total: i32,
+pub struct ScheduleFacts {
+    pub deleted: bool,
+    /// Whether it runs when it expires, and not when it is signed.
+    pub waits_for_expiry: bool,
+    /// The status of its transaction and what that moved, network fees set aside, once it has run.
+    pub execution: Option<(Status, Vec<Movement>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,7 +51,7 @@ pub enum Asset {
     Token(TokenId),
 }
 
-/// A change in one account's holding, in tinybar or a token's smallest unit.
+/// A change in one account's holding, in tinybar, a token's smallest unit, or NFTs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Movement {
     pub asset: Asset,
@@ -48,13 +59,41 @@ pub struct Movement {
     pub amount: i64,
 }
 
-/// A record's movements, with its network fee handed back to the payer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NftMove {
+    pub nft: NftId,
+    /// `None` for a mint.
+    pub from: Option<AccountId>,
+    /// `None` for a burn or a wipe.
+    pub to: Option<AccountId>,
+    /// Whether it spends an allowance.
+    pub approved: bool,
+}
+
+impl NftMove {
+    /// Stands for all that a treasury held when the token's treasury changed.
+    pub const WHOLE_TREASURY: i64 = -1;
+}
+
+/// A record's movements with its NFTs counted in, and its network fee handed back to the payer.
 ///
 /// The accounts that received the fee still show it: which they are depends on the node's release.
-pub fn without_network_fee(
-    movements: impl Iterator<Item = Movement>,
+pub fn net_movements(
+    fungible: impl Iterator<Item = Movement>,
+    nfts: impl Iterator<Item = NftMove>,
     payer: AccountId,
     fee: Hbar,
-) -> impl Iterator<Item = Movement> {
-    movements.chain([Movement { asset: Asset::Hbar, account: payer, amount: fee.0 }])
+) -> Result<Vec<Movement>, Outage> {
+    let mut movements: Vec<_> =
+        fungible.chain([Movement { asset: Asset::Hbar, account: payer, amount: fee.0 }]).collect();
+    for NftMove { nft, from, to, .. } in nfts {
+        if nft.serial == NftMove::WHOLE_TREASURY {
+            return Err(Outage::Uncounted);
+        }
+        let leg = |(account, amount): (Option<AccountId>, i64)| {
+            Some(Movement { asset: Asset::Token(nft.token), account: account?, amount })
+        };
+        movements.extend([(from, -1), (to, 1)].into_iter().filter_map(leg));
+    }
+    Ok(movements)
 }

@@ -83,7 +83,7 @@ macro_rules! entity_id {
         serde_as_text!($name);
     )*};
 }
-entity_id!(AccountId, TokenId, TopicId, ContractId);
+entity_id!(AccountId, TokenId, TopicId, ContractId, ScheduleId, FileId);
 
 impl AccountId {
     /// `None` for an alias, which only the ledger can resolve.
@@ -124,23 +124,40 @@ impl ContractId {
     }
 }
 
-impl TokenId {
-    pub fn from_proto(id: &proto::TokenId) -> Option<Self> {
-        wire_number(id.shard_num, id.realm_num, id.token_num).map(Self)
+macro_rules! numbered_on_the_wire {
+    ($($name:ident: $number:ident),*) => {$(
+        impl $name {
+            pub fn from_proto(id: &proto::$name) -> Option<Self> {
+                wire_number(id.shard_num, id.realm_num, id.$number).map(Self)
+            }
+
+            pub fn to_proto(self) -> proto::$name {
+                proto::$name { shard_num: 0, realm_num: 0, $number: self.0 as i64 }
+            }
+        }
+    )*};
+}
+numbered_on_the_wire!(TokenId: token_num, TopicId: topic_num, ScheduleId: schedule_num, FileId: file_num);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NftId {
+    pub token: TokenId,
+    pub serial: i64,
+}
+
+impl NftId {
+    pub fn from_proto(id: &proto::NftId) -> Option<Self> {
+        Some(Self { token: TokenId::from_proto(id.token_id.as_ref()?)?, serial: id.serial_number })
     }
 
-    pub fn to_proto(self) -> proto::TokenId {
-        proto::TokenId { shard_num: 0, realm_num: 0, token_num: self.0 as i64 }
+    pub fn to_proto(self) -> proto::NftId {
+        proto::NftId { token_id: Some(self.token.to_proto()), serial_number: self.serial }
     }
 }
 
-impl TopicId {
-    pub fn from_proto(id: &proto::TopicId) -> Option<Self> {
-        wire_number(id.shard_num, id.realm_num, id.topic_num).map(Self)
-    }
-
-    pub fn to_proto(self) -> proto::TopicId {
-        proto::TopicId { shard_num: 0, realm_num: 0, topic_num: self.0 as i64 }
+impl From<NftId> for hiero_sdk::NftId {
+    fn from(id: NftId) -> Self {
+        Self { token_id: id.token.into(), serial: id.serial.unsigned_abs() }
     }
 }
 

@@ -11,28 +11,36 @@ mod facts;
 mod ids;
 mod keys;
 mod outage;
+mod schedulable;
 mod submission;
 mod sweep;
 mod time;
+mod topic;
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use actor::{Actor, ActorSpec, KeySpec, Recruit, RunId, RunMemo, recruit};
+pub use actor::{Actor, ActorSpec, KeySpec, Keys, Recruit, RunId, RunMemo, recruit};
 pub use amount::{AmountError, Decimal, ExchangeRate, Hbar};
 pub use check::{Check, Fault, FaultKind};
 pub use facts::{
-    AccountFacts, Asset, Chunk, Movement, PendingAirdrop, TopicEntry, without_network_fee,
+    AccountFacts, Asset, Movement, NftMove, PendingAirdrop, RelationFacts, ScheduleFacts,
+    TokenFacts, net_movements,
 };
 pub use hiero_sdk_proto::services as proto;
 pub use hiero_sdk_proto::services::ResponseCodeEnum as Status;
-pub use ids::{AccountId, Address, ContractId, IdError, Locator, TokenId, TopicId};
+pub use ids::{
+    AccountId, Address, ContractId, FileId, IdError, Locator, NftId, ScheduleId, TokenId, TopicId,
+};
 pub use keys::{Curve, PublicKey, SigningKey, is_satisfied, single_keys};
 pub use outage::Outage;
+pub use schedulable::{from_scheduled, to_scheduled};
 pub use submission::{Outcome, Receipt, Submission};
 pub use sweep::{Sweep, Swept, TokenLeft};
 pub use time::{Timestamp, TransactionId, TransactionIds};
+pub use topic::{Chunk, TopicEntry};
 
 /// Which network a ledger speaks for.
 #[derive(Clone, Debug)]
@@ -40,6 +48,8 @@ pub struct NetworkInfo {
     pub name: &'static str,
     /// The base URL of its pages on HashScan, if it is public.
     pub explorer: Option<&'static str>,
+    /// The longest `wait` that a plan may ask of it. `None` if its clock can be moved.
+    pub longest_wait: Option<Duration>,
 }
 
 /// What a run has to work with, where HBAR is real.
@@ -85,26 +95,45 @@ pub trait Ledger: Send + Sync {
     /// A balance that is enough for the payer: the fee, and what it spends itself.
     fn quote(&self, submission: &Submission) -> Hbar;
 
+    /// The time on its clock.
+    fn now(&self) -> Timestamp;
+
+    /// Returns once its clock has moved on this far, and whatever fell due meanwhile has happened.
+    async fn wait(&self, duration: Duration) -> Result<(), Outage>;
+
     /// Returns once the ledger's own history shows the outcomes returned so far.
     async fn confirm(&self) -> Result<(), Outage>;
 
     async fn account(&self, account: Locator) -> Result<Option<AccountFacts>, Outage>;
 
-    async fn token_exists(&self, token: TokenId) -> Result<bool, Outage>;
+    async fn token(&self, token: TokenId) -> Result<Option<TokenFacts>, Outage>;
 
     /// `None` if the account is not associated with the token.
-    async fn token_balance(
+    async fn relation(
         &self,
         account: AccountId,
         token: TokenId,
-    ) -> Result<Option<i64>, Outage>;
+    ) -> Result<Option<RelationFacts>, Outage>;
 
-    /// Fungible airdrops of `token` that wait for `receiver`.
+    /// `None` if it was never minted, or has been burned.
+    async fn nft_owner(&self, nft: NftId) -> Result<Option<AccountId>, Outage>;
+
+    /// What `spender` may still take of the owner's HBAR or fungible token.
+    async fn allowance(
+        &self,
+        owner: AccountId,
+        spender: AccountId,
+        asset: Asset,
+    ) -> Result<i64, Outage>;
+
+    /// The airdrops of `token` that wait for `receiver`.
     async fn pending_airdrops(
         &self,
         receiver: AccountId,
         token: TokenId,
     ) -> Result<Vec<PendingAirdrop>, Outage>;
+
+    async fn schedule(&self, schedule: ScheduleId) -> Result<Option<ScheduleFacts>, Outage>;
 
     /// A page of the topic's entries, newest first, with sequence numbers under `below`.
     /// An empty page is the end; `None` means that there is no such topic.
@@ -114,7 +143,7 @@ pub trait Ledger: Send + Sync {
         below: Option<u64>,
     ) -> Result<Option<Vec<TopicEntry>>, Outage>;
 
-    /// What a transaction and its children moved, network fees set aside.
+    /// What a transaction and its children moved, network fees set aside. A schedule's run is no child.
     async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage>;
 
     /// From now on, only what has already been sent is waited for. All else is [`Outage::Stopped`].

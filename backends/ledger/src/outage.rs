@@ -33,6 +33,8 @@ pub enum Outage {
     ActorRefused(Status),
     #[error("this network does not support the operation (NOT_SUPPORTED)")]
     Unsupported,
+    #[error("the ledger does not record how many NFTs moved with the treasury")]
+    Uncounted,
     #[error("the topic has more than {0} entries, and assay searches no further")]
     TopicTooLong(usize),
 }
@@ -56,6 +58,7 @@ impl Outage {
             Self::Stopped => "run it again",
             Self::OverBudget(_) => "raise --max-hbar",
             Self::Unsupported => "run the plan with --network testnet",
+            Self::Uncounted => "assert the balances after the step, in place of `changes`",
             Self::TopicTooLong(_) => "assert on a topic that the plan creates",
         }
     }

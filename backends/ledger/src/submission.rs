@@ -7,7 +7,8 @@ use prost::Message;
 
 use crate::proto::transaction_body::Data;
 use crate::{
-    AccountId, Actor, ContractId, Hbar, PublicKey, Status, TokenId, TopicId, TransactionId, proto,
+    AccountId, Actor, ContractId, FileId, Hbar, PublicKey, ScheduleId, Status, TokenId, TopicId,
+    TransactionId, proto,
 };
 
 /// An operation built by the SDK, with who pays and who signs. Both backends receive the same one,
@@ -19,6 +20,10 @@ pub struct Submission {
     /// Without repeats, which nodes refuse as `KEY_PREFIX_MISMATCH`.
     pub signers: Vec<PublicKey>,
     pub memo: String,
+    /// The transactions of a batch, or the one that a schedule holds.
+    pub inner: Vec<Submission>,
+    /// Set on a transaction inside a batch.
+    pub batch_key: Option<proto::Key>,
 }
 
 impl Submission {
@@ -29,10 +34,44 @@ impl Submission {
     /// The most bytes in one topic entry. The SDK cuts a longer message short without a word.
     pub const CHUNK_BYTES: usize = 1024;
 
+    pub const MAX_BATCH: usize = 50;
+
     pub fn new(transaction: impl Into<AnyTransaction>, payer: &Actor) -> Self {
-        let data = lower(transaction.into());
-        Self { data, payer: payer.id, signers: Vec::new(), memo: String::new() }
-            .signed_by(&payer.signers)
+        Self::of(lower(transaction.into()), payer)
+    }
+
+    /// For the two operations that hold others, which the SDK cannot build without a client.
+    pub fn of(data: Data, payer: &Actor) -> Self {
+        let submission = Self {
+            data,
+            payer: payer.id,
+            signers: Vec::new(),
+            memo: String::new(),
+            inner: Vec::new(),
+            batch_key: None,
+        };
+        submission.signed_by(&payer.keys.signers)
+    }
+
+    /// A transfer of nothing. Once a mirror shows it, it shows all that came before.
+    pub fn marker(payer: &Actor) -> Self {
+        let mut marker = hiero_sdk::TransferTransaction::new();
+        marker.hbar_transfer(payer.id.into(), Hbar::ZERO.into());
+        Self::new(marker, payer).with_memo("assay/1 marker")
+    }
+
+    /// The transactions of a batch, with the ids that they get when it is sent as `id`.
+    pub fn batched(&self, id: TransactionId) -> impl Iterator<Item = (TransactionId, &Self)> {
+        let inner = self.inner.iter().filter(|_| matches!(self.data, Data::AtomicBatch(_)));
+        inner.zip(1..).map(move |(inner, offset)| {
+            (
+                TransactionId {
+                    payer: inner.payer,
+                    valid_start: id.valid_start - Duration::from_nanos(offset),
+                },
+                inner,
+            )
+        })
     }
 
     pub fn signed_by(mut self, signers: &[PublicKey]) -> Self {
@@ -59,20 +98,31 @@ impl Submission {
         self
     }
 
-    /// The body to sign for one node.
-    pub fn body(
+    /// The body for one node, and the bytes of its `SignedTransaction` with each signature made by `sign`.
+    pub fn signed(
         &self,
         id: TransactionId,
         node: AccountId,
         fee_cap: Hbar,
-    ) -> proto::TransactionBody {
+        sign: &dyn Fn(PublicKey, &[u8]) -> proto::SignaturePair,
+    ) -> (proto::TransactionBody, Vec<u8>) {
         let mut data = self.data.clone();
-        if let Data::ConsensusSubmitMessage(message) = &mut data
-            && let Some(chunk) = &mut message.chunk_info
-        {
-            chunk.initial_transaction_id.get_or_insert_with(|| id.to_proto());
+        match &mut data {
+            Data::ConsensusSubmitMessage(proto::ConsensusSubmitMessageTransactionBody {
+                chunk_info: Some(chunk),
+                ..
+            }) => {
+                chunk.initial_transaction_id.get_or_insert_with(|| id.to_proto());
+            }
+            Data::AtomicBatch(batch) => {
+                batch.transactions = self
+                    .batched(id)
+                    .map(|(id, inner)| inner.signed(id, AccountId(0), fee_cap, sign).1)
+                    .collect();
+            }
+            _ => {}
         }
-        proto::TransactionBody {
+        let body = proto::TransactionBody {
             transaction_id: Some(id.to_proto()),
             node_account_id: Some(node.to_proto()),
             transaction_fee: fee_cap.0.unsigned_abs(),
@@ -80,26 +130,26 @@ impl Submission {
                 seconds: Self::VALID_FOR.as_secs() as i64,
             }),
             memo: self.memo.clone(),
+            batch_key: self.batch_key.clone(),
             data: Some(data),
             ..Default::default()
-        }
-    }
-
-    /// What would go on the wire, with blank signatures: the right size, without the signing.
-    pub fn blank_signed(&self, body: &proto::TransactionBody) -> Vec<u8> {
-        self.signed(body, |signer, _| signer.pair_with(vec![0; 64]))
-    }
-
-    /// The bytes of the `SignedTransaction`, with each signature made by `sign`.
-    pub fn signed(
-        &self,
-        body: &proto::TransactionBody,
-        sign: impl Fn(PublicKey, &[u8]) -> proto::SignaturePair,
-    ) -> Vec<u8> {
+        };
         let body_bytes = body.encode_to_vec();
         let sig_pair = self.signers.iter().map(|&signer| sign(signer, &body_bytes)).collect();
         let sig_map = Some(proto::SignatureMap { sig_pair });
-        proto::SignedTransaction { body_bytes, sig_map, ..Default::default() }.encode_to_vec()
+        (
+            body,
+            proto::SignedTransaction { body_bytes, sig_map, ..Default::default() }.encode_to_vec(),
+        )
+    }
+
+    /// [`Self::signed`] with blank signatures: the right size, without the signing.
+    pub fn blank_signed(
+        &self,
+        id: TransactionId,
+        node: AccountId,
+    ) -> (proto::TransactionBody, Vec<u8>) {
+        self.signed(id, node, Hbar::SUPPLY, &|signer, _| signer.pair_with(vec![0; 64]))
     }
 }
 
@@ -125,6 +175,8 @@ pub struct Outcome {
     pub status: Status,
     /// `None` if it was refused at precheck, which costs nothing and leaves no record.
     pub receipt: Option<Receipt>,
+    /// Those of a batch's transactions that ran.
+    pub inner: Vec<Outcome>,
 }
 
 /// What a transaction made.
@@ -134,6 +186,8 @@ pub struct Receipt {
     pub token: Option<TokenId>,
     pub topic: Option<TopicId>,
     pub contract: Option<ContractId>,
+    pub schedule: Option<ScheduleId>,
+    pub file: Option<FileId>,
 }
 
 impl Receipt {
@@ -143,6 +197,8 @@ impl Receipt {
         token: Some(TokenId(0)),
         topic: Some(TopicId(0)),
         contract: Some(ContractId(0)),
+        schedule: Some(ScheduleId(0)),
+        file: Some(FileId(0)),
     };
 
     pub fn from_proto(receipt: &proto::TransactionReceipt) -> Self {
@@ -151,11 +207,17 @@ impl Receipt {
             token: receipt.token_id.as_ref().and_then(TokenId::from_proto),
             topic: receipt.topic_id.as_ref().and_then(TopicId::from_proto),
             contract: receipt.contract_id.as_ref().and_then(ContractId::from_proto),
+            schedule: receipt.schedule_id.as_ref().and_then(ScheduleId::from_proto),
+            file: receipt.file_id.as_ref().and_then(FileId::from_proto),
         }
     }
 }
 
 impl Outcome {
+    pub fn new(transaction: TransactionId, status: Status, receipt: Option<Receipt>) -> Self {
+        Self { transaction, status, receipt, inner: Vec::new() }
+    }
+
     /// The new account's id, or why the operator could not create it.
     pub fn created_account(&self) -> Result<AccountId, crate::Outage> {
         match (self.status, self.receipt.and_then(|receipt| receipt.account)) {

@@ -146,10 +146,14 @@ pub struct TransactionIds {
 }
 
 impl TransactionIds {
+    /// Each id leaves this many nanoseconds free before it, for the ids inside a batch.
+    const SPACING: u64 = 64;
+
     /// An id that starts at `start`, or just after the last one issued.
     pub fn issue(&self, payer: AccountId, start: Timestamp) -> TransactionId {
-        self.latest.fetch_max(start.0.saturating_sub(1), Ordering::Relaxed);
-        let valid_start = Timestamp(self.latest.fetch_add(1, Ordering::Relaxed) + 1);
+        self.latest.fetch_max(start.0.saturating_sub(Self::SPACING), Ordering::Relaxed);
+        let valid_start =
+            Timestamp(self.latest.fetch_add(Self::SPACING, Ordering::Relaxed) + Self::SPACING);
         TransactionId { payer, valid_start }
     }
 }

@@ -1,18 +1,20 @@
 //! [`Ledger`] over a chain inside this process.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use assay_chain::fees::Quote;
-use assay_chain::{Chain, FEE_COLLECTOR, Transaction, genesis};
+use assay_chain::state::{AllowanceId, Token};
+use assay_chain::{Chain, FEE_COLLECTOR, Record, Transaction, genesis};
 use assay_ledger::{
-    AccountFacts, AccountId, Actor, ActorSpec, Address, ExchangeRate, Fees, Hbar, Ledger, Locator,
-    Movement, NetworkInfo, Outage, Outcome, PendingAirdrop, RunId, SigningKey, Submission, Sweep,
-    Terms, Timestamp, TokenId, TopicEntry, TopicId, TransactionId, TransactionIds, recruit,
-    without_network_fee,
+    AccountFacts, AccountId, Actor, ActorSpec, Address, Asset, ExchangeRate, Fees, Hbar, Ledger,
+    Locator, Movement, NetworkInfo, NftId, Outage, Outcome, PendingAirdrop, Recruit, RelationFacts,
+    RunId, ScheduleFacts, ScheduleId, SigningKey, Submission, Sweep, Terms, Timestamp, TokenFacts,
+    TokenId, TopicEntry, TopicId, TransactionId, TransactionIds, recruit,
 };
 use async_trait::async_trait;
 
-pub const NETWORK: NetworkInfo = NetworkInfo { name: "local", explorer: None };
+pub const NETWORK: NetworkInfo = NetworkInfo { name: "local", explorer: None, longest_wait: None };
 
 /// Enough for any plan, so that a local run needs no set-up.
 const OPERATOR_BALANCE: Hbar = Hbar::whole(40_000_000_000);
@@ -56,18 +58,28 @@ impl LocalLedger {
     }
 
     fn chain(&self) -> MutexGuard<'_, Chain> {
-        self.chain.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut chain = self.chain.lock().unwrap_or_else(PoisonError::into_inner);
+        if chain.next_expiry().is_some() {
+            chain.expire_schedules(Timestamp::now());
+        }
+        chain
     }
 
     fn execute(&self, submission: &Submission) -> Outcome {
         let transaction = self.ids.issue(submission.payer, Timestamp::now());
         let signed = Transaction::trusted(submission, transaction);
         // The id's start is the one clock reading, so a clock that steps back cannot refuse it.
-        match self.chain().execute(&signed, transaction.valid_start) {
+        let mut chain = self.chain();
+        let outcome =
+            |record: &Record| Outcome::new(record.id, record.status, Some(record.receipt));
+        match chain.execute(&signed, transaction.valid_start) {
             Ok(record) => {
-                Outcome { transaction, status: record.status, receipt: Some(record.receipt) }
+                let inner = submission
+                    .batched(transaction)
+                    .filter_map(|(id, _)| chain.history().record(id));
+                Outcome { inner: inner.map(outcome).collect(), ..outcome(&record) }
             }
-            Err(refusal) => Outcome { transaction, status: refusal.status, receipt: None },
+            Err(refusal) => Outcome::new(transaction, refusal.status, None),
         }
     }
 }
@@ -91,11 +103,11 @@ impl Ledger for LocalLedger {
     }
 
     async fn provision(&self, specs: &[ActorSpec]) -> Result<Vec<Actor>, Outage> {
-        let recruits = recruit(specs, RunId::random(), &self.operator, &self.operator_key);
-        let actors = recruits.iter().map(|recruit| {
-            Ok(recruit.enrolled_as(self.execute(&recruit.creation).created_account()?))
-        });
-        actors.collect()
+        let (recruits, _) = recruit(specs, RunId::random(), &self.operator, &self.operator_key);
+        let create = |recruit: Recruit| {
+            self.execute(&recruit.creation).created_account().map(|id| recruit.enrolled_as(id))
+        };
+        recruits.into_iter().map(create).collect()
     }
 
     async fn submit(&self, submission: &Submission) -> Result<Outcome, Outage> {
@@ -104,6 +116,15 @@ impl Ledger for LocalLedger {
 
     fn quote(&self, submission: &Submission) -> Hbar {
         Quote::of(submission, self.chain().state().rate).total()
+    }
+
+    fn now(&self) -> Timestamp {
+        self.chain().time(Timestamp::now())
+    }
+
+    async fn wait(&self, duration: Duration) -> Result<(), Outage> {
+        self.chain().advance_clock(duration, Timestamp::now());
+        Ok(())
     }
 
     async fn confirm(&self) -> Result<(), Outage> {
@@ -122,16 +143,47 @@ impl Ledger for LocalLedger {
         }))
     }
 
-    async fn token_exists(&self, token: TokenId) -> Result<bool, Outage> {
-        Ok(self.chain().state().token(token).is_some())
+    async fn token(&self, token: TokenId) -> Result<Option<TokenFacts>, Outage> {
+        let facts = |it: &Token| TokenFacts {
+            supply: it.total_supply,
+            treasury: it.treasury,
+            paused: it.paused,
+            deleted: it.deleted,
+        };
+        Ok(self.chain().state().token(token).map(facts))
     }
 
-    async fn token_balance(
+    async fn relation(
         &self,
         account: AccountId,
         token: TokenId,
-    ) -> Result<Option<i64>, Outage> {
-        Ok(self.chain().state().relation(account, token).map(|relation| relation.balance))
+    ) -> Result<Option<RelationFacts>, Outage> {
+        let chain = self.chain();
+        let kyc = chain.state().has_kyc(account, token);
+        let relation = chain.state().relation(account, token);
+        Ok(relation.map(|it| RelationFacts {
+            balance: it.balance,
+            automatic: it.automatic,
+            kyc,
+            frozen: it.frozen,
+        }))
+    }
+
+    async fn nft_owner(&self, nft: NftId) -> Result<Option<AccountId>, Outage> {
+        Ok(self.chain().state().nft_owner(nft).ok())
+    }
+
+    async fn allowance(
+        &self,
+        owner: AccountId,
+        spender: AccountId,
+        asset: Asset,
+    ) -> Result<i64, Outage> {
+        Ok(self
+            .chain()
+            .state()
+            .allowance(AllowanceId::of(owner, spender, asset))
+            .map_or(0, |it| it.remaining))
     }
 
     async fn pending_airdrops(
@@ -142,8 +194,25 @@ impl Ledger for LocalLedger {
         let chain = self.chain();
         let pending = chain.state().airdrops_to(receiver).filter(|(id, _)| id.token == token);
         Ok(pending
-            .map(|(id, it)| PendingAirdrop { sender: id.sender, amount: it.amount })
+            .map(|(id, it)| PendingAirdrop {
+                sender: id.sender,
+                amount: it.amount,
+                serial: id.serial,
+            })
             .collect())
+    }
+
+    async fn schedule(&self, schedule: ScheduleId) -> Result<Option<ScheduleFacts>, Outage> {
+        let chain = self.chain();
+        let Some(schedule) = chain.state().schedule(schedule) else { return Ok(None) };
+        let record = schedule.executed.and_then(|time| chain.history().at(time));
+        let execution =
+            record.map(|record| Ok((record.status, record.net_movements()?))).transpose()?;
+        Ok(Some(ScheduleFacts {
+            deleted: schedule.deleted.is_some(),
+            waits_for_expiry: schedule.wait_for_expiry,
+            execution,
+        }))
     }
 
     async fn topic_entries(
@@ -161,10 +230,9 @@ impl Ledger for LocalLedger {
 
     async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage> {
         let chain = self.chain();
-        let movements = chain.history().family(transaction).flat_map(|record| {
-            without_network_fee(record.movements.iter().copied(), transaction.payer, record.fee)
-        });
-        Ok(movements.collect())
+        let records =
+            chain.history().family(transaction).filter(|record| record.schedule_ref.is_none());
+        Ok(records.map(Record::net_movements).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     async fn sweep(&self) -> Option<Sweep> {

@@ -3,17 +3,20 @@
 //! Nothing runs in the background: each call first catches up with the clock.
 
 use std::collections::{HashSet, VecDeque};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use assay_chain::{Chain, Record, Refusal, Throttle, Transaction};
-use assay_ledger::{Hbar, Status, Timestamp, TransactionId};
+use assay_chain::{Chain, Refusal, Throttle, Transaction};
+use assay_ledger::{Hbar, Status, Timestamp, TransactionId, proto};
+use tokio::sync::Notify;
 
 use crate::Config;
 
 /// How many transactions may wait for consensus before the node answers `BUSY`.
 const MAX_WAITING: usize = 100_000;
+/// How soon a subscription sees what time alone brings: a delayed transaction, or a schedule.
+const NEWS_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub(crate) struct Network {
@@ -22,6 +25,7 @@ pub(crate) struct Network {
     consensus_delay: Duration,
     mirror_lag: Duration,
     timeline: Mutex<Timeline>,
+    submitted: Notify,
 }
 
 #[derive(Debug)]
@@ -35,15 +39,9 @@ struct Timeline {
     trailing: VecDeque<(Timestamp, Chain)>,
 }
 
-/// What a node knows of a transaction id.
-pub(crate) enum Progress {
-    Unseen,
-    Waiting,
-    Handled { record: Box<Record>, children: Vec<Record> },
-}
-
 impl Network {
-    pub fn new(chain: Chain, config: &Config, grpc: SocketAddr) -> Self {
+    pub fn new(mut chain: Chain, config: &Config, grpc: SocketAddr) -> Self {
+        chain.set_endpoint(endpoint(grpc), Timestamp::now());
         let timeline = Timeline {
             chain,
             throttle: Throttle::default(),
@@ -52,7 +50,14 @@ impl Network {
             trailing: VecDeque::new(),
         };
         let Config { consensus_delay, mirror_lag, testnet_limits, .. } = *config;
-        Self { grpc, testnet_limits, consensus_delay, mirror_lag, timeline: Mutex::new(timeline) }
+        Self {
+            grpc,
+            testnet_limits,
+            consensus_delay,
+            mirror_lag,
+            timeline: Mutex::new(timeline),
+            submitted: Notify::new(),
+        }
     }
 
     /// Prechecks a transaction and queues it. With `query_cost`, it is a query's payment.
@@ -62,7 +67,7 @@ impl Network {
         query_cost: Option<Hbar>,
     ) -> Result<(), Refusal> {
         let (mut timeline, now) = self.caught_up();
-        if timeline.waiting_ids.contains(&transaction.id()) {
+        if transaction.ids().any(|id| timeline.waiting_ids.contains(&id)) {
             return Err(Status::DuplicateTransaction.into());
         }
         if timeline.waiting.len() >= MAX_WAITING {
@@ -78,23 +83,29 @@ impl Network {
             }
             timeline.throttle.take(operation, now);
         }
-        timeline.waiting_ids.insert(transaction.id());
+        timeline.waiting_ids.extend(transaction.ids());
         timeline.waiting.push_back((now + self.consensus_delay, transaction));
         timeline.advance(now, self.mirror_lag);
+        self.submitted.notify_waiters();
         Ok(())
     }
 
-    pub fn progress(&self, id: TransactionId) -> Progress {
-        let (timeline, _) = self.caught_up();
-        let history = timeline.chain.history();
-        match history.record(id) {
-            Some(record) => Progress::Handled {
-                record: Box::new(record.clone()),
-                children: history.family(id).filter(|it| it.nonce > 0).cloned().collect(),
-            },
-            None if timeline.waiting_ids.contains(&id) => Progress::Waiting,
-            None => Progress::Unseen,
-        }
+    /// Whether the transaction has passed precheck and has yet to reach consensus.
+    pub fn is_waiting(&self, id: TransactionId) -> bool {
+        self.caught_up().0.waiting_ids.contains(&id)
+    }
+
+    pub fn advance_clock(&self, duration: Duration) {
+        let (mut timeline, now) = self.caught_up();
+        timeline.keep_for_mirror(now + self.mirror_lag, now);
+        timeline.chain.advance_clock(duration, now);
+        self.submitted.notify_waiters();
+    }
+
+    /// Ends when the mirror may have more to show than it has now.
+    pub fn news(&self) -> impl Future<Output = ()> {
+        let submitted = self.submitted.notified();
+        async { _ = tokio::time::timeout(NEWS_INTERVAL, submitted).await }
     }
 
     /// Reads the chain as consensus has it. `read` holds up every other call, so it must be brief.
@@ -106,7 +117,7 @@ impl Network {
     pub fn mirror_view(&self) -> (Chain, Timestamp) {
         let (timeline, now) = self.caught_up();
         let chain = timeline.trailing.front().map_or(&timeline.chain, |(_, chain)| chain);
-        (chain.clone(), now - self.mirror_lag)
+        (chain.clone(), chain.time(now) - self.mirror_lag)
     }
 
     fn caught_up(&self) -> (MutexGuard<'_, Timeline>, Timestamp) {
@@ -117,15 +128,42 @@ impl Network {
     }
 }
 
+/// How the address book lists the node.
+pub(crate) fn endpoint(grpc: SocketAddr) -> proto::ServiceEndpoint {
+    let port = grpc.port().into();
+    match grpc.ip() {
+        IpAddr::V4(ip) if !ip.is_unspecified() => {
+            proto::ServiceEndpoint { ip_address_v4: ip.octets().into(), port, ..Default::default() }
+        }
+        _ => proto::ServiceEndpoint {
+            domain_name: "localhost".to_owned(),
+            port,
+            ..Default::default()
+        },
+    }
+}
+
 impl Timeline {
+    /// Has the mirror go on showing the chain as it is now.
+    fn keep_for_mirror(&mut self, until: Timestamp, now: Timestamp) {
+        if until > now {
+            self.trailing.push_back((until, self.chain.clone()));
+        }
+    }
+
     fn advance(&mut self, now: Timestamp, mirror_lag: Duration) {
-        while let Some(&(due, _)) = self.waiting.front().filter(|(due, _)| *due <= now) {
-            let Some((_, transaction)) = self.waiting.pop_front() else { break };
-            self.waiting_ids.remove(&transaction.id());
-            if due + mirror_lag > now {
-                self.trailing.push_back((due + mirror_lag, self.chain.clone()));
+        loop {
+            let next_transaction = self.waiting.front().map(|(due, _)| *due);
+            let next = next_transaction.into_iter().chain(self.chain.next_expiry()).min();
+            let Some(due) = next.filter(|due| *due <= now) else { break };
+            self.keep_for_mirror(due + mirror_lag, now);
+            self.chain.expire_schedules(due);
+            if let Some((_, transaction)) =
+                next_transaction.filter(|it| *it == due).and_then(|_| self.waiting.pop_front())
+            {
+                transaction.ids().for_each(|id| _ = self.waiting_ids.remove(&id));
+                self.chain.handle(&transaction, due);
             }
-            self.chain.handle(&transaction, due);
         }
         while self.trailing.front().is_some_and(|(until, _)| *until <= now) {
             self.trailing.pop_front();

@@ -46,7 +46,7 @@ pub(crate) async fn deliver(
             node,
             state: State::Unsent,
         };
-        match delivery.settle().await? {
+        match delivery.settle_whole().await? {
             End::Answered(outcome) if may_be_stale(&outcome) && std::mem::take(&mut may_lag) => {
                 sleep(NODE_LAG).await
             }
@@ -85,20 +85,48 @@ struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
-    async fn settle(mut self) -> Result<End, Outage> {
+    /// Sends it, and settles it and then each transaction that ran inside it.
+    async fn settle_whole(mut self) -> Result<End, Outage> {
         if self.stop.is_cancelled() {
             return Err(Outage::Stopped);
         }
-        if let Some(end) = self.send().await? {
-            return Ok(end);
+        let mut outcome = match self.send().await? {
+            Some(end) => return Ok(end),
+            None => match self.settle().await? {
+                End::Answered(outcome) => outcome,
+                end => return Ok(end),
+            },
+        };
+        let mut goes_on =
+            matches!(outcome.status, Status::Success | Status::InnerTransactionFailed);
+        for (id, _) in self.submission.batched(self.id) {
+            if !goes_on {
+                break;
+            }
+            (self.id, self.state) = (id, State::InDoubt { resend_at: None });
+            match self.settle().await? {
+                End::Answered(inner) => {
+                    goes_on = matches!(inner.status, Status::Success | Status::RevertedSuccess);
+                    outcome.inner.push(inner);
+                }
+                // A throttle refused it, and so the whole batch was undone.
+                end if outcome.status != Status::Success => return Ok(end),
+                End::NeverApplies(_) => return Err(Outage::Unsettled(id)),
+            }
         }
+        Ok(End::Answered(outcome))
+    }
+
+    async fn settle(&mut self) -> Result<End, Outage> {
         let mut waiting = Retry::polling(self.deadline, RECEIPT_INTERVAL);
         let mut searching = Retry::recovering(self.deadline);
         loop {
             let retry = match self.node.receipt(self.id).await {
                 Ok(Some(receipt)) => match nodes::status(receipt.status)? {
                     Status::Unknown | Status::Ok => {
-                        self.resend_in(RESEND_AFTER);
+                        if let State::InDoubt { resend_at: Some(_) } = self.state {
+                            self.resend_in(RESEND_AFTER);
+                        }
                         Some(&mut waiting)
                     }
                     // That is the receipt of our second copy; the mirror has the first's.
@@ -207,7 +235,7 @@ impl Delivery<'_> {
             Status::FailInvalid | Status::Busy => {
                 Err(Outage::Node(status.as_str_name().to_owned()))
             }
-            _ => Ok(End::Answered(Outcome { transaction: self.id, status, receipt })),
+            _ => Ok(End::Answered(Outcome::new(self.id, status, receipt))),
         }
     }
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
-    AccountId, Fees, Hbar, Outage, Outcome, Status, Submission, TokenId, TransactionId,
+    AccountId, Fees, Hbar, Outage, Outcome, PublicKey, Receipt, ScheduleId, Status, Submission,
+    Timestamp, TokenId, TransactionId, proto, single_keys,
 };
 
 use crate::budget::{Budget, Grant};
@@ -22,17 +23,29 @@ pub(crate) struct Journal {
     pub holders: Vec<Holder>,
     /// Each token whose treasury is one of the run's accounts, and that treasury.
     pub tokens: HashMap<TokenId, AccountId>,
+    pub schedules: BTreeMap<ScheduleId, Schedule>,
     /// Creations of accounts and contracts that were never answered.
     pub unsettled_creations: usize,
     /// The numbers of all entities that the run created.
     created: HashSet<u64>,
 }
 
+/// A schedule that the run created.
+#[derive(Clone, Debug)]
+pub(crate) struct Schedule {
+    /// When it runs, if that needs no further signature.
+    pub due: Option<Timestamp>,
+    pub admins: Vec<PublicKey>,
+    /// Whether it is known to have run or to be deleted.
+    pub is_over: bool,
+}
+
 #[derive(Debug)]
 struct Unconfirmed {
-    status: Status,
+    outcome: Outcome,
     list_price: Hbar,
     grant: Grant,
+    deferred: Hbar,
 }
 
 /// A transaction as it was sent.
@@ -40,6 +53,8 @@ pub(crate) struct Sent {
     pub submission: Submission,
     pub list_price: Hbar,
     pub grant: Grant,
+    /// The most that it takes from the operator when its schedule runs. That is counted as spent.
+    pub deferred: Hbar,
 }
 
 impl Journal {
@@ -51,55 +66,97 @@ impl Journal {
             confirmed_fees: Hbar::ZERO,
             holders: Vec::new(),
             tokens: HashMap::new(),
+            schedules: BTreeMap::new(),
             unsettled_creations: 0,
             created: HashSet::new(),
         }
     }
 
     pub fn record(&mut self, sent: Sent, result: &Result<Outcome, Outage>) {
-        let Sent { submission: Submission { data, .. }, list_price, grant } = sent;
-        let is_contract = matches!(data, Data::ContractCreateInstance(_));
-        let makes_holder = is_contract || matches!(data, Data::CryptoCreateAccount(_));
-        let (transaction, status, receipt) = match *result {
-            Ok(Outcome { transaction, status, receipt: Some(receipt) }) => {
-                (transaction, status, receipt)
-            }
+        let Sent { submission, list_price, grant, deferred } = sent;
+        let outcome = match result {
+            Ok(outcome) if outcome.receipt.is_some() => outcome.clone(),
             Err(Outage::Unsettled(_) | Outage::UnknownStatus(_)) => {
-                self.unsettled_creations += usize::from(makes_holder);
+                let parts = std::iter::once(&submission).chain(&submission.inner);
+                self.unsettled_creations += parts.filter(|part| makes_holder(&part.data)).count();
                 return self.budget.settle(grant, None);
             }
             _ => return self.budget.settle(grant, Some(Hbar::ZERO)),
         };
-        self.unconfirmed.insert(transaction, Unconfirmed { status, list_price, grant });
-        self.latest = Some((transaction, status));
-        if status != Status::Success {
-            return;
+        let inner = submission.inner.iter().zip(&outcome.inner);
+        for (part, outcome) in std::iter::once((&submission, &outcome)).chain(inner) {
+            if let (Status::Success, Some(receipt)) = (outcome.status, outcome.receipt) {
+                self.note_success(&part.data, receipt);
+            }
         }
-        let holder =
-            if is_contract { receipt.contract.map(|id| id.account()) } else { receipt.account };
-        if let Some(id) = holder.filter(|_| makes_holder) {
-            self.holders.push(Holder::new(id, is_contract));
+        self.latest = Some((outcome.transaction, outcome.status));
+        let deferred = if outcome.status == Status::Success { deferred } else { Hbar::ZERO };
+        self.unconfirmed
+            .insert(outcome.transaction, Unconfirmed { outcome, list_price, grant, deferred });
+    }
+
+    fn note_success(&mut self, data: &Data, receipt: Receipt) {
+        let holder = receipt.contract.map(|id| id.account()).or(receipt.account);
+        if let Some(id) = holder.filter(|_| makes_holder(data)) {
+            self.holders.push(Holder::new(id, receipt.contract.is_some()));
             self.created.insert(id.0);
         }
-        if let (Data::TokenCreation(op), Some(token)) = (&data, receipt.token) {
-            let treasury = op.treasury.as_ref().and_then(AccountId::from_proto);
-            self.tokens.extend(
-                treasury
-                    .filter(|it| self.created.contains(&it.0))
-                    .map(|treasury| (token, treasury)),
-            );
-            self.created.insert(token.0);
+        match (data, receipt) {
+            (Data::TokenCreation(op), Receipt { token: Some(token), .. }) => {
+                self.created.insert(token.0);
+                self.set_treasury(Some(token), op.treasury.as_ref());
+            }
+            (Data::TokenUpdate(op), _) => {
+                self.set_treasury(
+                    op.token.as_ref().and_then(TokenId::from_proto),
+                    op.treasury.as_ref(),
+                );
+            }
+            (Data::ConsensusCreateTopic(_), Receipt { topic: Some(topic), .. }) => {
+                _ = self.created.insert(topic.0)
+            }
+            (Data::ScheduleCreate(op), Receipt { schedule: Some(id), .. }) => {
+                let due = op
+                    .expiration_time
+                    .filter(|_| op.wait_for_expiry)
+                    .and_then(Timestamp::from_proto);
+                let admins = op.admin_key.iter().flat_map(single_keys).collect();
+                self.schedules.insert(id, Schedule { due, admins, is_over: false });
+                self.created.insert(id.0);
+            }
+            (Data::ScheduleDelete(_), Receipt { schedule: Some(id), .. }) => {
+                self.end_schedule(id, Hbar::ZERO)
+            }
+            _ => {}
         }
-        self.created.extend(receipt.topic.map(|topic| topic.0));
     }
 
-    pub fn unconfirmed(&self) -> Vec<(TransactionId, Status)> {
-        self.unconfirmed.iter().map(|(transaction, it)| (*transaction, it.status)).collect()
+    fn set_treasury(&mut self, token: Option<TokenId>, treasury: Option<&proto::AccountId>) {
+        let token = token.filter(|token| self.created.contains(&token.0));
+        match token.zip(treasury.and_then(AccountId::from_proto)) {
+            Some((token, treasury)) if self.created.contains(&treasury.0) => {
+                _ = self.tokens.insert(token, treasury)
+            }
+            Some((token, _)) => _ = self.tokens.remove(&token),
+            None => {}
+        }
     }
 
-    /// The status that the node gave, if the mirror has yet to show the transaction.
-    pub fn unconfirmed_status(&self, transaction: TransactionId) -> Option<Status> {
-        self.unconfirmed.get(&transaction).map(|it| it.status)
+    /// Counts the fee of its transaction, once.
+    pub fn end_schedule(&mut self, id: ScheduleId, fee: Hbar) {
+        if let Some(schedule) = self.schedules.get_mut(&id).filter(|it| !it.is_over) {
+            schedule.is_over = true;
+            self.confirmed_fees += fee;
+        }
+    }
+
+    pub fn unconfirmed(&self) -> Vec<Outcome> {
+        self.unconfirmed.values().map(|it| it.outcome.clone()).collect()
+    }
+
+    /// What the node answered, if the mirror has yet to show the transaction.
+    pub fn unconfirmed_outcome(&self, transaction: TransactionId) -> Option<Outcome> {
+        self.unconfirmed.get(&transaction).map(|it| it.outcome.clone())
     }
 
     /// Returns how much less it cost the operator than was expected.
@@ -109,11 +166,12 @@ impl Journal {
         rows: &[replies::Transaction],
         operator: AccountId,
     ) -> Hbar {
-        let Some(Unconfirmed { grant, .. }) = self.unconfirmed.remove(&transaction) else {
+        let Some(Unconfirmed { grant, deferred, .. }) = self.unconfirmed.remove(&transaction)
+        else {
             return Hbar::ZERO;
         };
         self.confirmed_fees += rows.iter().map(|row| Hbar(row.charged_tx_fee)).sum();
-        let cost = -rows.iter().map(|row| row.hbar_change(operator)).sum::<Hbar>();
+        let cost = deferred - rows.iter().map(|row| row.hbar_change(operator)).sum();
         self.budget.settle(grant, Some(cost));
         grant.expected - cost
     }
@@ -126,4 +184,8 @@ impl Journal {
     pub fn readers_of(&self, entity: u64) -> Readers {
         if self.created.contains(&entity) { Readers::ThisRun } else { Readers::Anyone }
     }
+}
+
+fn makes_holder(data: &Data) -> bool {
+    matches!(data, Data::CryptoCreateAccount(_) | Data::ContractCreateInstance(_))
 }

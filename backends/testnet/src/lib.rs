@@ -6,6 +6,7 @@
 
 mod budget;
 mod credentials;
+mod custom_fees;
 mod delivery;
 mod info;
 mod journal;

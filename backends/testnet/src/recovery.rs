@@ -12,7 +12,6 @@ use assay_ledger::{
     Timestamp, TokenId, is_satisfied,
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
-use hiero_sdk::TransferTransaction;
 
 use crate::Session;
 use crate::mirror::replies::{Account, Transaction};
@@ -66,14 +65,13 @@ impl Recovery {
         self.signer.sweep_fees()
     }
 
-    /// Sends a transfer of nothing and waits for it, after which the mirror shows all that came before.
+    /// Returns once the mirror shows all that has happened so far.
     /// An operator that cannot pay for it has to do without.
     pub async fn catch_up(&self) -> Result<(), Outage> {
         let (operator, no_tokens) = (&self.signer.session.operator, HashMap::new());
-        let mut marker = TransferTransaction::new();
-        marker.hbar_transfer(operator.id.into(), Hbar::ZERO.into());
+
         let sweeper = Sweeper::new(&self.signer, &no_tokens, None);
-        sweeper.send(Submission::new(marker, operator).with_memo("assay/1 marker")).await?;
+        sweeper.send(Submission::marker(operator)).await?;
         sweeper.await_mirror().await
     }
 
@@ -178,7 +176,11 @@ impl Recovery {
             accounts.iter().flat_map(|it| &it.balance.tokens).map(|it| it.token_id).collect();
         let mut own = HashMap::new();
         for token in held {
-            let treasury = self.mirror().token(token).await?.map(|token| token.treasury_account_id);
+            let treasury = self
+                .mirror()
+                .token(token, Readers::ThisRun)
+                .await?
+                .map(|token| token.treasury_account_id);
             own.extend(
                 treasury
                     .filter(|treasury| ids.contains(treasury))

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use assay_chain::fees::Quote;
+use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
-    AccountFacts, AccountId, Actor, ActorSpec, Fees, Hbar, Ledger, Locator, Movement, Outage,
-    Outcome, PendingAirdrop, RunId, Status, Submission, Sweep, Terms, TokenId, TopicEntry, TopicId,
-    TransactionId, recruit,
+    AccountFacts, AccountId, Actor, ActorSpec, Asset, Fees, Hbar, Ledger, Locator, Movement, NftId,
+    Outage, Outcome, PendingAirdrop, PublicKey, RelationFacts, RunId, ScheduleFacts, ScheduleId,
+    Submission, Sweep, Terms, Timestamp, TokenFacts, TokenId, TopicEntry, TopicId, TransactionId,
+    recruit,
 };
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -20,14 +22,16 @@ use crate::delivery::deliver;
 use crate::journal::{Journal, Sent};
 use crate::mirror::{Mirror, Readers, replies};
 use crate::retry::sleep;
+use crate::session::BACKDATE;
 use crate::signer::Signer;
 use crate::sweep::{self, Sweeper};
-use crate::{Session, locked};
+use crate::{Session, custom_fees, locked};
 
 /// Each transaction on its way polls a node about eight times a second.
 const TRANSACTIONS_AT_ONCE: usize = 32;
 /// Each row that is awaited polls the mirror about five times a second.
 const ROWS_AT_ONCE: usize = 8;
+const CLOCK_INTERVAL: Duration = Duration::from_secs(1);
 const BUDGET_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Debug)]
@@ -72,7 +76,19 @@ impl TestnetLedger {
     }
 
     async fn send(&self, submission: Submission) -> Result<Outcome, Outage> {
-        let share = Quote::for_account(&submission, self.session().rate, self.operator().id);
+        let (session, operator) = (self.session(), self.operator().id);
+        let share_of = |part: &Submission| Quote::for_account(part, session.rate, operator);
+        let is_outside = |entity| self.journal().readers_of(entity) == Readers::Anyone;
+        let custom_fees =
+            custom_fees::most_hbar(&session.mirror, &submission, operator, is_outside);
+        let custom_fees = self.unless_stopped(custom_fees).await?;
+        let mut share = share_of(&submission);
+        share.outlay += custom_fees;
+        let deferred = match (&submission.data, submission.inner.first()) {
+            (Data::ScheduleCreate(_), Some(scheduled)) => share_of(scheduled).total() + custom_fees,
+            _ => Hbar::ZERO,
+        };
+
         let list_price = self.shared.signer.list_price(&submission);
         let fee_cap = self.shared.signer.fee_cap(list_price);
         let grant = self.grant(share, fee_cap).await?;
@@ -82,7 +98,8 @@ impl TestnetLedger {
             if result.as_ref().is_ok_and(|outcome| outcome.receipt.is_some()) {
                 *locked(&shared.signer.session.operator_balance) -= grant.expected;
             }
-            locked(&shared.journal).record(Sent { submission, list_price, grant }, &result);
+            locked(&shared.journal)
+                .record(Sent { submission, list_price, grant, deferred }, &result);
             result
         });
         match task.await.unwrap_or_else(|error| Err(Outage::Node(error.to_string()))) {
@@ -106,13 +123,13 @@ impl TestnetLedger {
         }
     }
 
-    async fn confirm_one(
-        &self,
-        transaction: TransactionId,
-        status: Status,
-    ) -> Result<Vec<replies::Transaction>, Outage> {
-        let rows = self.session().mirror.await_rows(transaction, status).await?;
-        let saved = self.journal().confirm(transaction, &rows, self.operator().id);
+    /// Its rows, and those of the transactions that ran inside it.
+    async fn confirm_one(&self, outcome: Outcome) -> Result<Vec<replies::Transaction>, Outage> {
+        let mut rows = Vec::new();
+        for part in std::iter::once(&outcome).chain(&outcome.inner) {
+            rows.extend(self.session().mirror.await_rows(part.transaction, part.status).await?);
+        }
+        let saved = self.journal().confirm(outcome.transaction, &rows, self.operator().id);
         *locked(&self.session().operator_balance) += saved;
         Ok(rows)
     }
@@ -120,9 +137,49 @@ impl TestnetLedger {
     async fn confirm_all(&self) -> Result<(), Outage> {
         let _only_one = self.confirming.lock().await;
         let due = self.journal().unconfirmed();
-        let rows =
-            stream::iter(due).map(|(transaction, status)| self.confirm_one(transaction, status));
+        let rows = stream::iter(due).map(|outcome| self.confirm_one(outcome));
         rows.buffer_unordered(ROWS_AT_ONCE).map_ok(drop).try_collect().await
+    }
+
+    /// A node runs what has fallen due only after some transaction, so the mirror must show one
+    /// from after `time`, and then another.
+    async fn outwait_schedules(&self, time: Timestamp) -> Result<(), Outage> {
+        loop {
+            let first = self.send_marker().await?;
+            self.send_marker().await?;
+            if self.confirm_one(first).await?.iter().any(|row| row.consensus_timestamp > time) {
+                return self.confirm_all().await;
+            }
+            sleep(CLOCK_INTERVAL).await;
+        }
+    }
+
+    async fn send_marker(&self) -> Result<Outcome, Outage> {
+        let outcome = self.send(Submission::marker(self.operator())).await?;
+        outcome.receipt.map(|_| outcome).ok_or(Outage::OperatorOutOfFunds)
+    }
+
+    async fn read_schedule(&self, id: ScheduleId) -> Result<Option<ScheduleFacts>, Outage> {
+        let readers = self.journal().readers_of(id.0);
+        let Some((schedule, row)) = self.session().mirror.schedule(id, readers).await? else {
+            return Ok(None);
+        };
+        let execution = row.map(|row| {
+            self.journal().end_schedule(id, Hbar(row.charged_tx_fee));
+            Ok((row.status()?, row.movements(schedule.payer_account_id)?))
+        });
+        let (deleted, waits_for_expiry) = (schedule.deleted, schedule.wait_for_expiry);
+        Ok(Some(ScheduleFacts { deleted, waits_for_expiry, execution: execution.transpose()? }))
+    }
+
+    /// The schedules that would run by themselves after the sweep, and who can delete each.
+    fn timed_schedules(&self) -> Vec<(ScheduleId, Vec<PublicKey>)> {
+        let (journal, now) = (self.journal(), Timestamp::now() - BACKDATE);
+        let timed = journal
+            .schedules
+            .iter()
+            .filter(|(_, it)| !it.is_over && it.due.is_some_and(|due| due > now));
+        timed.map(|(id, it)| (*id, it.admins.clone())).collect()
     }
 
     async fn unless_stopped<T>(
@@ -166,11 +223,9 @@ impl Ledger for TestnetLedger {
     }
 
     async fn provision(&self, specs: &[ActorSpec]) -> Result<Vec<Actor>, Outage> {
-        let mut recruits = recruit(specs, self.id, self.operator(), &self.session().operator_key);
-        recruits
-            .iter_mut()
-            .filter_map(|it| it.secret.take())
-            .for_each(|key| self.shared.signer.add(key));
+        let (recruits, secrets) =
+            recruit(specs, self.id, self.operator(), &self.session().operator_key);
+        secrets.into_iter().for_each(|key| self.shared.signer.add(key));
         let creations = recruits.into_iter().map(async |recruit| {
             let outcome = self.send(recruit.creation.clone()).await?;
             Ok(recruit.enrolled_as(outcome.created_account()?))
@@ -189,6 +244,19 @@ impl Ledger for TestnetLedger {
         Quote::of(submission, self.session().rate).total()
     }
 
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    async fn wait(&self, duration: Duration) -> Result<(), Outage> {
+        let until = self.now() + duration;
+        let wait = async {
+            sleep(duration).await;
+            self.outwait_schedules(until).await
+        };
+        self.unless_stopped(wait).await
+    }
+
     async fn confirm(&self) -> Result<(), Outage> {
         self.unless_stopped(self.confirm_all()).await
     }
@@ -204,18 +272,39 @@ impl Ledger for TestnetLedger {
         }))
     }
 
-    async fn token_exists(&self, token: TokenId) -> Result<bool, Outage> {
-        Ok(self.mirror_for(token.0).await?.0.token(token).await?.is_some())
+    async fn token(&self, token: TokenId) -> Result<Option<TokenFacts>, Outage> {
+        let (mirror, readers) = self.mirror_for(token.0).await?;
+        Ok(mirror.token(token, readers).await?.map(TokenFacts::from))
     }
 
-    async fn token_balance(
+    async fn relation(
         &self,
         account: AccountId,
         token: TokenId,
-    ) -> Result<Option<i64>, Outage> {
+    ) -> Result<Option<RelationFacts>, Outage> {
         let (mirror, readers) = self.mirror_for(account.0).await?;
-        let holdings = mirror.holdings(account, Some(token), readers).await?;
-        Ok(holdings.iter().find(|holding| holding.token_id == token).map(|holding| holding.balance))
+        let relations = mirror.relations(account, Some(token), readers).await?;
+        Ok(relations.iter().find(|it| it.token_id == token).map(RelationFacts::from))
+    }
+
+    async fn nft_owner(&self, nft: NftId) -> Result<Option<AccountId>, Outage> {
+        let (mirror, readers) = self.mirror_for(nft.token.0).await?;
+        Ok(mirror.nft(nft, readers).await?.and_then(|nft| nft.account_id))
+    }
+
+    async fn allowance(
+        &self,
+        owner: AccountId,
+        spender: AccountId,
+        asset: Asset,
+    ) -> Result<i64, Outage> {
+        let (mirror, readers) = self.mirror_for(owner.0).await?;
+        mirror.allowance(owner, spender, asset, readers).await
+    }
+
+    async fn schedule(&self, schedule: ScheduleId) -> Result<Option<ScheduleFacts>, Outage> {
+        self.confirm().await?;
+        self.read_schedule(schedule).await
     }
 
     async fn pending_airdrops(
@@ -227,7 +316,14 @@ impl Ledger for TestnetLedger {
         let rows = mirror.pending_airdrops(receiver, readers).await?;
         let rows = rows.into_iter().filter(|row| row.token_id == token);
         Ok(rows
-            .filter_map(|row| Some(PendingAirdrop { sender: row.sender_id, amount: row.amount? }))
+            .map(|row| {
+                let serial = row.serial_number.filter(|serial| *serial > 0);
+                PendingAirdrop {
+                    sender: row.sender_id,
+                    amount: serial.map_or(row.amount.unwrap_or(0), |_| 1),
+                    serial,
+                }
+            })
             .collect())
     }
 
@@ -241,17 +337,22 @@ impl Ledger for TestnetLedger {
     }
 
     async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage> {
-        let unconfirmed = self.journal().unconfirmed_status(transaction);
-        let rows = match unconfirmed {
-            Some(status) => self.unless_stopped(self.confirm_one(transaction, status)).await?,
+        let unconfirmed = self.journal().unconfirmed_outcome(transaction);
+        let mut rows = match unconfirmed {
+            Some(outcome) => self.unless_stopped(self.confirm_one(outcome)).await?,
             None => {
                 self.session().mirror.transaction(transaction, self.session().deadline()).await?
             }
         };
+        rows.retain(|row| row.transaction_id == transaction.mirror_form());
         if rows.is_empty() {
             return Err(Outage::MirrorBehind(transaction));
         }
-        Ok(rows.iter().flat_map(|row| row.movements(transaction.payer)).collect())
+        Ok(rows
+            .iter()
+            .map(|row| row.movements(transaction.payer))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
     }
 
     fn stop(&self) {
@@ -259,6 +360,9 @@ impl Ledger for TestnetLedger {
     }
 
     fn begin_sweep(&self, spared: HashSet<AccountId>) {
+        if !self.timed_schedules().is_empty() {
+            return;
+        }
         let shared = self.shared.clone();
         let (mut holders, own_tokens) = {
             let journal = self.journal();
@@ -289,10 +393,24 @@ impl Ledger for TestnetLedger {
         // The mirror tells the true fees if it can meanwhile, but the sweep never waits for it.
         let learn_fees = async {
             _ = self.confirm_all().await;
+            let schedules: Vec<_> = self
+                .journal()
+                .schedules
+                .iter()
+                .filter(|(_, it)| !it.is_over)
+                .map(|(id, _)| *id)
+                .collect();
+            for schedule in schedules {
+                _ = self.read_schedule(schedule).await;
+            }
             std::future::pending().await
         };
+        let sweep = async {
+            sweeper.delete_schedules(self.timed_schedules()).await;
+            sweeper.sweep(holders).await
+        };
         let accounts = tokio::select! {
-            accounts = sweeper.sweep(holders) => accounts,
+            accounts = sweep => accounts,
             never = learn_fees => never,
         };
         Some(Sweep { run_id: self.id, accounts, unsettled })

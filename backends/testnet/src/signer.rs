@@ -70,6 +70,6 @@ impl Signer {
             let key = operator.or_else(|| actor_keys.get(&signer));
             key.expect("signers are the operator and this run's actors").sign(body)
         };
-        submission.signed(&submission.body(id, node, fee_cap), sign)
+        submission.signed(id, node, fee_cap, &sign).1
     }
 }

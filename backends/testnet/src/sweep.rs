@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use assay_ledger::{
-    AccountId, Actor, ContractId, Hbar, Outage, Status, Submission, Swept, TokenId, TokenLeft,
-    TransactionId,
+    AccountId, Actor, ContractId, Hbar, NftId, Outage, PublicKey, ScheduleId, Status, Submission,
+    Swept, TokenId, TokenLeft, TransactionId,
 };
 use futures_util::future::join_all;
 use hiero_sdk::{
-    AccountDeleteTransaction, ContractDeleteTransaction, TokenAssociateTransaction,
-    TransferTransaction,
+    AccountDeleteTransaction, ContractDeleteTransaction, ScheduleDeleteTransaction,
+    TokenAssociateTransaction, TransferTransaction,
 };
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -19,7 +19,7 @@ use crate::delivery::deliver;
 use crate::info::{self, Info};
 use crate::locked;
 use crate::mirror::Readers;
-use crate::mirror::replies::Holding;
+use crate::mirror::replies::{Holding, Token};
 use crate::signer::Signer;
 
 /// In tinycents: a contract's deletion, which is the dearest way, its signatures and its query.
@@ -27,6 +27,7 @@ pub(crate) const MOST_PER_HOLDER: u64 = 75_000_000;
 const AT_ONCE: usize = 32;
 /// How often an account is read and emptied before it is given up on.
 const ROUNDS: usize = 4;
+const NFTS_PER_TRANSFER: usize = 10;
 
 /// An account or a contract that a run created, and how far its sweep has got.
 #[derive(Clone, Debug)]
@@ -58,6 +59,8 @@ enum Stuck {
     Outage(#[from] Outage),
     #[error("the network answered {}", .0.as_str_name())]
     Refused(Status),
+    #[error("the operator would have to pay a royalty's fallback fee for it")]
+    FallbackFee,
 }
 
 pub(crate) struct Sweeper<'a> {
@@ -84,6 +87,17 @@ impl<'a> Sweeper<'a> {
             latest: Mutex::new(latest),
             turns: Semaphore::new(AT_ONCE),
         }
+    }
+
+    /// One that ran after the sweep could pay an account that nobody will empty again.
+    pub async fn delete_schedules(&self, schedules: Vec<(ScheduleId, Vec<PublicKey>)>) {
+        let delete = async |(schedule, admins): (ScheduleId, Vec<PublicKey>)| {
+            let _turn = self.turns.acquire().await;
+            let mut delete = ScheduleDeleteTransaction::new();
+            delete.schedule_id(schedule.into());
+            _ = self.send(Submission::new(delete, self.operator()).signed_by(&admins)).await;
+        };
+        join_all(schedules.into_iter().map(delete)).await;
     }
 
     /// Never stops at an account that it cannot empty.
@@ -155,11 +169,8 @@ impl<'a> Sweeper<'a> {
             let Some(key) = account.ok().flatten().and_then(|account| account.key()) else {
                 continue;
             };
-            let payer = Actor {
-                id: holder.id,
-                signers: self.signer.signers_in(&key),
-                ..self.operator().clone()
-            };
+            let mut payer = Actor { id: holder.id, ..self.operator().clone() };
+            payer.keys.signers = self.signer.signers_in(&key);
             let Ok(Some(info)) = self.info(holder, &payer).await else { continue };
             // It keeps enough for this transfer, and for the query that is still on its way.
             let amount = info.balance
@@ -168,7 +179,7 @@ impl<'a> Sweeper<'a> {
                     .list_price(&self.hbar_transfer(holder, info.balance, &payer))
                     .times(10);
             let transfer =
-                self.hbar_transfer(holder, amount, &payer).signed_by(&self.operator().signers);
+                self.hbar_transfer(holder, amount, &payer).signed_by(&self.operator().keys.signers);
             if amount > Hbar::ZERO && self.send(transfer).await == Ok(Status::Success) {
                 holder.swept.returned_hbar += amount;
                 refilled = true;
@@ -196,7 +207,12 @@ impl<'a> Sweeper<'a> {
         // Some networks' nodes no longer list an account's tokens.
         if holdings.is_empty() {
             self.await_mirror().await?;
-            holdings = self.signer.session.mirror.holdings(account, None, Readers::ThisRun).await?;
+            let relations =
+                self.signer.session.mirror.relations(account, None, Readers::ThisRun).await?;
+            holdings = relations
+                .iter()
+                .map(|it| Holding { token_id: it.token_id, balance: it.balance })
+                .collect();
         }
         let mut left = Vec::new();
         for holding in holdings
@@ -220,15 +236,47 @@ impl<'a> Sweeper<'a> {
         info: &Info,
         holding: Holding,
     ) -> Result<(), Stuck> {
-        let (operator, token) = (self.operator(), holding.token_id.into());
+        let (from, to, token) = (account.into(), self.operator().id.into(), holding.token_id);
         let mut transfer = TransferTransaction::new();
-        transfer.token_transfer(token, account.into(), -holding.balance).token_transfer(
-            token,
-            operator.id.into(),
+        transfer.token_transfer(token.into(), from, -holding.balance).token_transfer(
+            token.into(),
+            to,
             holding.balance,
         );
-        let transfer = Submission::new(transfer, operator).signed_by(&info.signers);
+        match self.give_operator(transfer, token, info).await {
+            Err(Stuck::Refused(Status::AccountAmountTransfersOnlyAllowedForFungibleCommon)) => {}
+            result => return result,
+        }
 
+        // Only the mirror knows which NFTs they are.
+        self.await_mirror().await?;
+        let mirror = &self.signer.session.mirror;
+        let has_fallback = |it: Token| {
+            it.custom_fees.fallbacks().next().is_some()
+                && it.treasury_account_id != self.operator().id
+        };
+        if mirror.token(token, Readers::ThisRun).await?.is_some_and(has_fallback) {
+            return Err(Stuck::FallbackFee);
+        }
+        for nfts in mirror.nfts_of(account, token).await?.chunks(NFTS_PER_TRANSFER) {
+            let mut transfer = TransferTransaction::new();
+            for nft in nfts {
+                transfer.nft_transfer(NftId { token, serial: nft.serial_number }, from, to);
+            }
+            self.give_operator(transfer, token, info).await?;
+        }
+        Ok(())
+    }
+
+    /// Associates the operator with the token if it has to.
+    async fn give_operator(
+        &self,
+        transfer: TransferTransaction,
+        token: TokenId,
+        info: &Info,
+    ) -> Result<(), Stuck> {
+        let (operator, token) = (self.operator(), token.into());
+        let transfer = Submission::new(transfer, operator).signed_by(&info.signers);
         let mut status = self.send(transfer.clone()).await?;
         if matches!(
             status,

@@ -1,6 +1,7 @@
 //! Where a network is: its nodes and its mirror.
 
 use std::fmt;
+use std::time::Duration;
 
 use assay_ledger::{AccountId, Fault, NetworkInfo};
 use url::Url;
@@ -8,6 +9,7 @@ use url::Url;
 use crate::mainnet;
 
 pub(crate) const PLAINTEXT_PORT: u16 = 50211;
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const FIRST_NODE: AccountId = AccountId(3);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +58,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn info(name: &'static str, explorer: Option<&'static str>) -> NetworkInfo {
+        NetworkInfo { name, explorer, longest_wait: Some(LONGEST_WAIT) }
+    }
+
     pub fn testnet() -> Self {
         Self::public("testnet", "https://hashscan.io/testnet")
     }
@@ -67,11 +73,11 @@ impl Target {
     /// The ports of Solo's one-shot deployment.
     pub fn solo() -> Self {
         let target = Self::custom("127.0.0.1:35211", "http://127.0.0.1:38081");
-        Self { info: NetworkInfo { name: "solo", explorer: None }, ..target.expect("both parse") }
+        Self { info: Self::info("solo", None), ..target.expect("both parse") }
     }
 
     pub fn custom(node: &str, mirror: &str) -> Result<Self, Fault> {
-        let info = NetworkInfo { name: "custom", explorer: None };
+        let info = Self::info("custom", None);
         Ok(Self { info, nodes: vec![NodeAddress::parse(node)?], mirror: parse_mirror(mirror)? })
     }
 
@@ -83,11 +89,7 @@ impl Target {
         };
         let mirror =
             Url::parse(&format!("https://{name}.mirrornode.hedera.com")).expect("it is a URL");
-        Self {
-            info: NetworkInfo { name, explorer: Some(explorer) },
-            nodes: (0..7).map(node).collect(),
-            mirror,
-        }
+        Self { info: Self::info(name, Some(explorer)), nodes: (0..7).map(node).collect(), mirror }
     }
 
     pub fn has_mirror(&self, url: &str) -> bool {

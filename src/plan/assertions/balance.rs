@@ -8,7 +8,7 @@ use super::{Assertion, Finding, Reads};
 use crate::diagnostic::Problem;
 use crate::plan::refs::{AccountRef, OPERATOR, Ref};
 use crate::plan::scope::Scope;
-use crate::plan::values::{Bounds, HbarAmount, HbarBalance, Whole};
+use crate::plan::values::{HbarBalance, Whole, bounded};
 use crate::runner::World;
 use crate::source::Span;
 
@@ -21,20 +21,14 @@ pub struct AccountHbar {
     max: Option<HbarBalance>,
 }
 
-impl AccountHbar {
-    fn bounds(&self) -> Bounds<HbarBalance> {
-        Bounds { equals: self.equals, min: self.min, max: self.max }
-    }
-}
-
 #[async_trait]
 impl Assertion for AccountHbar {
     fn describe(&self) -> String {
-        format!("{} holds {}", self.actor, self.bounds())
+        format!("{} holds {}", self.actor, bounded!(self))
     }
 
     fn check(&self, span: Span, scope: &Scope) -> Result<(), Problem> {
-        self.bounds().check(span)?;
+        bounded!(self).check(span)?;
         let Some(name) = self.actor.name().filter(|_| self.equals.is_some()) else { return Ok(()) };
         let paid_at = scope.fee_payers.get(name);
         if paid_at.is_none() && &**name != OPERATOR {
@@ -56,12 +50,8 @@ impl Assertion for AccountHbar {
         let Some(account) = world.ledger.account(world.account(&self.actor)).await? else {
             return Ok(Finding::missing(&self.actor));
         };
-        let balance = HbarAmount(account.balance);
-        Ok(Finding {
-            holds: self.bounds().admit(balance),
-            found: format!("{} holds {balance}", self.actor),
-            actual: Some(account.balance.to_string()),
-        })
+        let found = format!("{} holds {} HBAR", self.actor, account.balance);
+        Ok(Finding::number(bounded!(self), account.balance.0, found))
     }
 }
 
@@ -75,20 +65,14 @@ pub struct TokenBalance {
     max: Option<Whole<0>>,
 }
 
-impl TokenBalance {
-    fn bounds(&self) -> Bounds<Whole<0>> {
-        Bounds { equals: self.equals, min: self.min, max: self.max }
-    }
-}
-
 #[async_trait]
 impl Assertion for TokenBalance {
     fn describe(&self) -> String {
-        format!("{} holds {} {}", self.actor, self.bounds(), self.token)
+        format!("{} holds {} {}", self.actor, bounded!(self), self.token)
     }
 
     fn check(&self, span: Span, _: &Scope) -> Result<(), Problem> {
-        self.bounds().check(span)
+        bounded!(self).check(span)
     }
 
     fn reads(&self) -> Reads<'_> {
@@ -100,17 +84,11 @@ impl Assertion for TokenBalance {
         let Some(account) = world.account_id(actor).await? else {
             return Ok(Finding::missing(actor));
         };
-        let balance = world.ledger.token_balance(account, id).await?;
-        // A mistyped id must not pass for a balance of 0.
-        if balance.is_none() && token.name().is_none() && !world.ledger.token_exists(id).await? {
-            return Ok(Finding::missing(token));
-        }
-        let amount = Whole(balance.unwrap_or(0));
-        let note = if balance.is_none() { ", and is not associated with it" } else { "" };
-        Ok(Finding {
-            holds: self.bounds().admit(amount),
-            found: format!("{actor} holds {amount} {token}{note}"),
-            actual: Some(amount.to_string()),
-        })
+        let (amount, note) = match world.ledger.relation(account, id).await? {
+            Some(relation) => (relation.balance, ""),
+            None if !world.token_exists(token).await? => return Ok(Finding::missing(token)),
+            None => (0, ", and is not associated with it"),
+        };
+        Ok(Finding::number(bounded!(self), amount, format!("{actor} holds {amount} {token}{note}")))
     }
 }

@@ -1,16 +1,20 @@
 //! What a plan can assert of the ledger. A kind of assertion is one struct and a line in [`ALL`].
 
 mod balance;
+mod claims;
+mod schedule;
+mod token;
 mod topic;
 
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 
-use assay_ledger::Outage;
+use assay_ledger::{Hbar, Outage};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
 use super::refs::AccountRef;
 use super::scope::Scope;
+use super::values::{Bounds, HbarAmount, HbarBalance, Whole};
 use crate::diagnostic::Problem;
 use crate::runner::World;
 use crate::source::Span;
@@ -19,7 +23,16 @@ use crate::yaml::Node;
 const ALL: &[(&str, Reader)] = &[
     ("accountHbar", read::<balance::AccountHbar>),
     ("tokenBalance", read::<balance::TokenBalance>),
+    ("tokenSupply", read::<token::Supply>),
+    ("tokenState", read::<token::State>),
+    ("tokenRelation", read::<token::Relation>),
+    ("nftOwner", read::<token::NftOwner>),
+    ("allowance", claims::read_allowance),
+    ("pendingAirdrop", read::<claims::PendingAirdrop>),
     ("topicMessage", read::<topic::TopicMessage>),
+    ("topicCount", read::<topic::Count>),
+    ("topicChain", read::<topic::Chain>),
+    ("schedule", read::<schedule::Schedule>),
 ];
 
 #[async_trait]
@@ -28,7 +41,9 @@ pub trait Assertion: Debug + Send + Sync {
     fn describe(&self) -> String;
 
     /// Checks what the fields' types cannot, when the plan is read.
-    fn check(&self, span: Span, scope: &Scope) -> Result<(), Problem>;
+    fn check(&self, _span: Span, _scope: &Scope) -> Result<(), Problem> {
+        Ok(())
+    }
 
     fn reads(&self) -> Reads<'_> {
         Reads::Anything
@@ -58,9 +73,67 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn missing(entity: impl std::fmt::Display) -> Self {
+    fn missing(entity: impl Display) -> Self {
         Self { holds: false, found: format!("{entity} does not exist"), actual: None }
     }
+
+    /// `actual` is in the smallest unit.
+    fn number<T: Amount>(bounds: Bounds<T>, actual: i64, found: String) -> Self {
+        Self { holds: bounds.admit(T::of(actual)), found, actual: Some(T::of(actual).bare()) }
+    }
+}
+
+/// What an assertion counts in.
+trait Amount: Copy + PartialOrd + Display + Debug + Send + Sync {
+    fn of(smallest_units: i64) -> Self;
+
+    /// Without its unit.
+    fn bare(self) -> String;
+}
+
+impl Amount for Whole<0> {
+    fn of(smallest_units: i64) -> Self {
+        Self(smallest_units)
+    }
+
+    fn bare(self) -> String {
+        self.to_string()
+    }
+}
+
+impl Amount for HbarBalance {
+    fn of(smallest_units: i64) -> Self {
+        HbarAmount(Hbar(smallest_units))
+    }
+
+    fn bare(self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// Things that are so or not, each in words and with what the plan asserts of it.
+struct Traits<const N: usize>([(&'static str, Option<bool>); N]);
+
+impl<const N: usize> Traits<N> {
+    fn wanted(self) -> impl Iterator<Item = String> {
+        self.0.into_iter().filter_map(|(words, wanted)| Some(Self::say(words, wanted?)))
+    }
+
+    fn compare(self, actual: [bool; N]) -> Finding {
+        let pairs = || self.0.iter().zip(actual);
+        let found: Vec<_> = pairs().map(|((words, _), actual)| Self::say(words, actual)).collect();
+        let holds =
+            pairs().all(|((_, wanted), actual)| wanted.is_none_or(|wanted| wanted == actual));
+        Finding { holds, found: format!("it is {}", found.join(", ")), actual: None }
+    }
+
+    fn say(words: &str, is_so: bool) -> String {
+        format!("{}{words}", if is_so { "" } else { "not " })
+    }
+}
+
+pub(super) fn nothing_to_compare(span: Span, fields: &str) -> Problem {
+    Problem::new("this assertion has nothing to compare").at(span).help(format!("add {fields}"))
 }
 
 /// An assertion at its place in a plan.

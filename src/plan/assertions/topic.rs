@@ -6,13 +6,14 @@ use assay_ledger::{AccountId, Outage, TopicEntry, TopicId, TransactionId};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::{Assertion, Finding, Reads};
+use super::{Assertion, Finding, Reads, nothing_to_compare};
 use crate::diagnostic::{Problem, count, quoted};
 use crate::plan::refs::{AccountRef, Ref};
 use crate::plan::scope::Scope;
-use crate::plan::values::{Text, Whole};
+use crate::plan::values::{Text, Whole, bounded};
 use crate::runner::World;
 use crate::source::Span;
+use crate::yaml::Json;
 
 /// How far back a search goes before it gives no verdict.
 const MAX_ENTRIES: usize = 1_000_000;
@@ -23,6 +24,8 @@ pub struct TopicMessage {
     topic: Ref<TopicId>,
     contains: Option<Text>,
     equals: Option<Text>,
+    /// Values that it has, as JSON. It may have others.
+    json: Option<Json>,
     /// The sequence number of its first chunk.
     sequence: Option<Whole<1>>,
     /// Who paid for it.
@@ -46,17 +49,21 @@ impl Assertion for TopicMessage {
             self.from.as_ref().map(|payer| format!(" from {payer}")),
             self.contains.as_deref().map(|text| format!(" containing {}", quoted(text))),
             self.equals.as_deref().map(|text| format!(" equal to {}", quoted(text))),
+            self.json.as_ref().map(|json| format!(" with {}", json.0)),
         ];
         let which: String = parts.into_iter().flatten().collect();
         format!("{} has {} message{which}", self.topic, if self.absent { "no" } else { "a" })
     }
 
     fn check(&self, span: Span, _: &Scope) -> Result<(), Problem> {
-        match self.contains.is_some() || self.equals.is_some() {
-            true => Ok(()),
-            false => Err(Problem::new("this assertion has nothing to compare")
+        if self.json.as_ref().is_some_and(|json| !json.0.is_object() && !json.0.is_array()) {
+            return Err(Problem::new("`json` takes keys and values, or a list")
                 .at(span)
-                .help("add `contains` or `equals`")),
+                .help("write it like `json: { kind: sale }`, without quotes around it"));
+        }
+        match self.contains.is_some() || self.equals.is_some() || self.json.is_some() {
+            true => Ok(()),
+            false => Err(nothing_to_compare(span, "`contains`, `equals` or `json`")),
         }
     }
 
@@ -72,21 +79,14 @@ impl Assertion for TopicMessage {
             },
             None => None,
         };
-        // Anyone can post to the run's own open topic, and a stranger's message proves nothing.
         let counts = |message: &Message| match author {
             Some(author) => message.payer == author,
-            None => self.topic.name().is_none() || world.is_own_account(message.payer),
+            None => is_evidence(world, &self.topic, message.payer),
         };
 
-        let (mut joiner, mut below) = (Joiner::default(), None);
-        let (mut read, mut searched, mut newest) = (0, 0, None);
-        loop {
-            let Some(page) = world.ledger.topic_entries(world.topic(&self.topic), below).await?
-            else {
-                return Ok(Finding::missing(&self.topic));
-            };
-            read += page.len();
-            below = page.last().map(|entry| entry.sequence);
+        let (mut joiner, mut pages) = (Joiner::default(), Pages::new(world, &self.topic));
+        let (mut searched, mut newest) = (0, None);
+        while let Some(page) = pages.next().await? {
             for message in page.into_iter().filter_map(|entry| joiner.add(entry)).filter(counts) {
                 if self.matches(&message) {
                     let found =
@@ -96,12 +96,8 @@ impl Assertion for TopicMessage {
                 searched += 1;
                 newest.get_or_insert(message.text);
             }
-            match below {
-                None | Some(..=1) => break,
-                Some(_) if read >= MAX_ENTRIES => return Err(Outage::TopicTooLong(MAX_ENTRIES)),
-                Some(_) => {}
-            }
         }
+        let Some(read) = pages.read else { return Ok(Finding::missing(&self.topic)) };
         let found = match newest {
             Some(text) => format!(
                 "no match in {}; the newest is {}",
@@ -120,6 +116,126 @@ impl TopicMessage {
         self.sequence.is_none_or(|sequence| sequence.0 as u64 == message.sequence)
             && self.contains.as_deref().is_none_or(|text| message.text.contains(text))
             && self.equals.as_deref().is_none_or(|text| message.text == text)
+            && self.json.as_ref().is_none_or(|json| {
+                serde_json::from_str(&message.text).is_ok_and(|whole| json.is_within(&whole))
+            })
+    }
+}
+
+/// Anyone can post to the run's own open topic, and a stranger's message proves nothing.
+fn is_evidence(world: &World<'_>, topic: &Ref<TopicId>, payer: AccountId) -> bool {
+    topic.name().is_none() || world.is_own_account(payer)
+}
+
+/// How many sequence numbers a topic has given out. Each chunk takes one.
+#[derive(Debug, Deserialize)]
+pub struct Count {
+    topic: Ref<TopicId>,
+    equals: Option<Whole<0>>,
+    min: Option<Whole<0>>,
+    max: Option<Whole<0>>,
+}
+
+#[async_trait]
+impl Assertion for Count {
+    fn describe(&self) -> String {
+        format!("the number of entries on {} is {}", self.topic, bounded!(self))
+    }
+
+    fn check(&self, span: Span, _: &Scope) -> Result<(), Problem> {
+        bounded!(self).check(span)
+    }
+
+    fn reads(&self) -> Reads<'_> {
+        Reads::NoAccount
+    }
+
+    async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
+        let (mut pages, mut total) = (Pages::new(world, &self.topic), 0);
+        while let Some(page) = pages.next().await? {
+            if self.topic.name().is_none() {
+                total = page[0].sequence as i64;
+                break;
+            }
+            total +=
+                page.iter().filter(|entry| is_evidence(world, &self.topic, entry.payer)).count()
+                    as i64;
+        }
+        Ok(pages.read.map_or_else(
+            || Finding::missing(&self.topic),
+            |_| Finding::number(bounded!(self), total, format!("it is {total}")),
+        ))
+    }
+}
+
+/// That each of a topic's running hashes follows from its entry and the one before.
+#[derive(Debug, Deserialize)]
+pub struct Chain {
+    topic: Ref<TopicId>,
+}
+
+#[async_trait]
+impl Assertion for Chain {
+    fn describe(&self) -> String {
+        format!("every running hash of {} recomputes", self.topic)
+    }
+
+    fn reads(&self) -> Reads<'_> {
+        Reads::NoAccount
+    }
+
+    async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
+        let breaks = |entry: &TopicEntry, previous: &[u8; 48]| {
+            let found = format!("that of entry {} does not", entry.sequence);
+            (entry.hash_after(previous, world.topic(&self.topic)) != entry.running_hash)
+                .then_some(Finding { holds: false, found, actual: None })
+        };
+        let (mut pages, mut later) = (Pages::new(world, &self.topic), None);
+        while let Some(page) = pages.next().await? {
+            for entry in page {
+                if let Some(finding) =
+                    later.as_ref().and_then(|later| breaks(later, &entry.running_hash))
+                {
+                    return Ok(finding);
+                }
+                later = Some(entry);
+            }
+        }
+        let Some(read) = pages.read else { return Ok(Finding::missing(&self.topic)) };
+        let whole =
+            Finding { holds: true, found: format!("all do: there are {read}"), actual: None };
+        Ok(later.and_then(|first| breaks(&first, &[0; 48])).unwrap_or(whole))
+    }
+}
+
+/// A topic's entries, newest first.
+struct Pages<'a> {
+    world: &'a World<'a>,
+    topic: TopicId,
+    below: Option<u64>,
+    /// How many have been read. `None` while the topic is not known to exist.
+    read: Option<usize>,
+}
+
+impl<'a> Pages<'a> {
+    fn new(world: &'a World<'a>, topic: &Ref<TopicId>) -> Self {
+        Self { world, topic: world.topic(topic), below: None, read: None }
+    }
+
+    /// Never an empty page.
+    async fn next(&mut self) -> Result<Option<Vec<TopicEntry>>, Outage> {
+        if self.below.is_some_and(|below| below <= 1) {
+            return Ok(None);
+        }
+        if self.read >= Some(MAX_ENTRIES) {
+            return Err(Outage::TopicTooLong(MAX_ENTRIES));
+        }
+        let Some(page) = self.world.ledger.topic_entries(self.topic, self.below).await? else {
+            return Ok(None);
+        };
+        *self.read.get_or_insert(0) += page.len();
+        self.below = page.last().map(|entry| entry.sequence);
+        Ok(self.below.map(|_| page))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use alloy_dyn_abi::{DynSolType, DynSolValue, Specifier};
 use alloy_json_abi::Function;
-use assay_ledger::{ContractId, Locator, Outcome};
+use assay_ledger::{ContractId, Keys, Locator, Submission};
 use async_trait::async_trait;
-use hiero_sdk::{ContractCreateTransaction, ContractExecuteTransaction, Key, KeyList};
+use hiero_sdk::{ContractCreateTransaction, ContractExecuteTransaction, Key};
 use serde::{Deserialize, Deserializer};
 
 use super::{Operation, Origin};
@@ -76,25 +76,22 @@ impl Operation for Deploy {
         runs_code(step, Ref::Named(step.id.clone()), self.hbar)
     }
 
-    async fn perform(&self, turn: &mut Turn<'_>) -> Result<Outcome, Halt> {
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let mut tx = ContractCreateTransaction::new();
         tx.bytecode(&self.bytecode)
             .admin_key(admin_key(turn))
             .initial_balance(self.hbar.map(|it| it.0).unwrap_or_default().into())
             .gas(self.gas.map_or(DEFAULT_DEPLOY_GAS, |gas| gas.0) as u64);
-        turn.send(turn.submission(tx, None)).await
+        Ok(turn.submission(tx, None))
     }
 }
 
 /// A sweep knows a run's contracts by their keys, so the operator shares its own with the first actor.
 fn admin_key(turn: &Turn<'_>) -> Key {
-    match turn.actor.id == turn.world.ledger.operator().id {
-        true => KeyList {
-            keys: vec![turn.actor.key.clone(), turn.world.first_actor().key.clone()],
-            threshold: Some(1),
-        }
-        .into(),
-        false => turn.actor.key.clone(),
+    let own = turn.world.keys_of(&turn.step.actor);
+    match turn.step.actor.is_operator() {
+        true => Keys::threshold(1, [own, turn.world.first_actor().keys.clone()]).key,
+        false => own.key,
     }
 }
 
@@ -168,12 +165,12 @@ impl Operation for Call {
         runs_code(step, contract, self.hbar)
     }
 
-    async fn perform(&self, turn: &mut Turn<'_>) -> Result<Outcome, Halt> {
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (mut values, mut receivers) = (Vec::new(), Vec::new());
         for argument in &self.arguments {
             values.push(argument.value(turn.world).await?);
             if let Argument::Account(account) = argument {
-                receivers.extend(turn.world.consenting(turn.world.account(account)));
+                receivers.extend(turn.world.consent_of(turn.world.account(account)));
             }
         }
         let mut tx = ContractExecuteTransaction::new();
@@ -183,7 +180,7 @@ impl Operation for Call {
             )
             .payable_amount(self.hbar.map(|it| it.0).unwrap_or_default().into())
             .gas(self.gas.map_or(DEFAULT_CALL_GAS, |gas| gas.0) as u64);
-        turn.send(turn.submission(tx, receivers)).await
+        Ok(turn.submission(tx, receivers))
     }
 }
 

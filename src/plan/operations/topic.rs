@@ -1,18 +1,23 @@
-//! Creating a topic, and posting to one.
+//! Topics, and posting to them.
 
 use assay_ledger::{Outcome, Status, Submission, TopicId};
 use async_trait::async_trait;
-use hiero_sdk::{TopicCreateTransaction, TopicMessageSubmitTransaction};
+use hiero_sdk::{
+    TopicCreateTransaction, TopicDeleteTransaction, TopicMessageSubmitTransaction,
+    TopicUpdateTransaction,
+};
 use serde::Deserialize;
 
+use super::custom_fees::CustomFees;
 use super::{Operation, Origin};
 use crate::diagnostic::{Problem, quoted};
 use crate::plan::Step;
 use crate::plan::footprint::Touch;
-use crate::plan::refs::{ActorRef, Kind, Ref};
+use crate::plan::keys::{KeyRef, Role};
+use crate::plan::refs::{Kind, Ref};
 use crate::plan::scope::Scope;
 use crate::plan::values::Text;
-use crate::runner::{Halt, Turn};
+use crate::runner::{Certainty, Halt, Turn};
 
 /// The most chunks that the SDKs send, or join again.
 const MAX_CHUNKS: usize = 20;
@@ -25,9 +30,23 @@ pub struct Create {
     #[serde(default)]
     memo: String,
     /// Who may change or delete it. Without one, nobody can.
-    admin_key: Option<ActorRef>,
+    admin_key: Option<KeyRef>,
     /// Who must sign each message. Without one, anybody can post.
-    submit_key: Option<ActorRef>,
+    submit_key: Option<KeyRef>,
+    /// Who must also sign a change of its fees. It is the admin's key unless this says otherwise.
+    fee_schedule_key: Option<KeyRef>,
+    #[serde(default)]
+    custom_fees: CustomFees,
+}
+
+/// The keys that later steps are signed with by default. A message is signed only by its actor.
+fn managing<'a>(
+    admin: &'a Option<KeyRef>,
+    fee_schedule: &'a Option<KeyRef>,
+) -> impl Iterator<Item = (Role, &'a KeyRef)> {
+    [(Role::Admin, admin), (Role::FeeSchedule, fee_schedule)]
+        .into_iter()
+        .filter_map(|(role, key)| Some((role, key.as_ref()?)))
 }
 
 #[async_trait]
@@ -36,26 +55,132 @@ impl Operation for Create {
         "creates a topic".to_owned()
     }
 
+    fn check(&mut self, origin: &Origin, scope: &mut Scope) -> Result<(), Problem> {
+        self.fee_schedule_key = self.fee_schedule_key.take().or(self.admin_key.clone());
+        scope.with_fees.extend((!self.custom_fees.is_empty()).then(|| origin.id.clone()));
+        self.custom_fees.check_for_topic()
+    }
+
     fn creates(&self) -> Option<Kind> {
         Some(Kind::Topic)
     }
 
     fn footprint(&self, _: &Step) -> Vec<Touch> {
-        Vec::new()
+        if self.custom_fees.is_empty() { Vec::new() } else { vec![Touch::Everything] }
     }
 
-    async fn perform(&self, turn: &mut Turn<'_>) -> Result<Outcome, Halt> {
-        let admin = self.admin_key.as_ref().map(|admin| turn.world.actor(admin));
-        let mut tx = TopicCreateTransaction::new();
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let keys = |key: &Option<KeyRef>| {
+            key.as_ref().filter(|key| key.is_some()).map(|key| turn.world.keys(key))
+        };
+        let (mut tx, admin) = (TopicCreateTransaction::new(), keys(&self.admin_key));
         // Left out, the SDK would write 0.0.0 as the auto-renew account.
-        tx.topic_memo(&self.memo).auto_renew_account_id(turn.actor.id.into());
-        if let Some(admin) = admin {
-            tx.admin_key(admin.key.clone());
+        tx.topic_memo(&self.memo)
+            .auto_renew_account_id(turn.actor.id.into())
+            .custom_fees(self.custom_fees.for_topic(turn));
+        admin.iter().for_each(|keys| _ = tx.admin_key(keys.key.clone()));
+        keys(&self.submit_key).into_iter().for_each(|keys| _ = tx.submit_key(keys.key));
+        keys(&self.fee_schedule_key).into_iter().for_each(|keys| _ = tx.fee_schedule_key(keys.key));
+        Ok(turn.submission(tx, admin.into_iter().flat_map(|keys| keys.signers)))
+    }
+
+    fn rekey(&self, turn: &Turn<'_>, certainty: Certainty) {
+        let topic = turn.world.topic(&Ref::Named(turn.step.id.clone()));
+        turn.world.hand_over(topic.0, managing(&self.admin_key, &self.fee_schedule_key), certainty);
+    }
+}
+
+/// Changes a topic. A key that is `none` is removed.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Update {
+    topic: Ref<TopicId>,
+    memo: Option<String>,
+    admin_key: Option<KeyRef>,
+    submit_key: Option<KeyRef>,
+    fee_schedule_key: Option<KeyRef>,
+    custom_fees: Option<CustomFees>,
+}
+
+#[async_trait]
+impl Operation for Update {
+    fn describe(&self) -> String {
+        format!("updates {}", self.topic)
+    }
+
+    fn check(&mut self, origin: &Origin, scope: &mut Scope) -> Result<(), Problem> {
+        origin.some_of(&[
+            ("memo", self.memo.is_some()),
+            ("adminKey", self.admin_key.is_some()),
+            ("submitKey", self.submit_key.is_some()),
+            ("feeScheduleKey", self.fee_schedule_key.is_some()),
+            ("customFees", self.custom_fees.is_some()),
+        ])?;
+        scope.with_fees.extend(self.topic.name().filter(|_| self.custom_fees.is_some()).cloned());
+        self.custom_fees.iter().try_for_each(CustomFees::check_for_topic)
+    }
+
+    fn footprint(&self, _: &Step) -> Vec<Touch> {
+        vec![if self.custom_fees.is_some() {
+            Touch::Everything
+        } else {
+            Touch::Topic(self.topic.clone())
+        }]
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let (world, topic) = (turn.world, turn.world.topic(&self.topic));
+        let (mut tx, mut signers) =
+            (TopicUpdateTransaction::new(), world.holders(topic.0, Role::Admin));
+        tx.topic_id(topic);
+        self.memo.iter().for_each(|memo| _ = tx.topic_memo(memo));
+        self.submit_key.iter().for_each(|key| _ = tx.submit_key(world.keys(key).key));
+        self.fee_schedule_key.iter().for_each(|key| _ = tx.fee_schedule_key(world.keys(key).key));
+        match self.admin_key.as_ref().map(|key| (key.is_some(), world.keys(key))) {
+            Some((true, keys)) => {
+                tx.admin_key(keys.key);
+                signers.extend(keys.signers);
+            }
+            // Hedera refuses to leave an auto-renew account that nobody could remove.
+            Some((false, _)) => _ = tx.clear_admin_key().clear_auto_renew_account_id(),
+            None => {}
         }
-        if let Some(submitter) = &self.submit_key {
-            tx.submit_key(turn.world.actor(submitter).key.clone());
+        if let Some(fees) = &self.custom_fees {
+            tx.custom_fees(fees.for_topic(turn));
+            signers.extend(world.holders(topic.0, Role::FeeSchedule));
         }
-        turn.send(turn.submission(tx, admin)).await
+        Ok(turn.submission(tx, signers))
+    }
+
+    fn rekey(&self, turn: &Turn<'_>, certainty: Certainty) {
+        turn.world.hand_over(
+            turn.world.topic(&self.topic).0,
+            managing(&self.admin_key, &self.fee_schedule_key),
+            certainty,
+        );
+    }
+}
+
+/// Deletes a topic. Its messages can still be read.
+#[derive(Debug, Deserialize)]
+pub struct Delete {
+    topic: Ref<TopicId>,
+}
+
+#[async_trait]
+impl Operation for Delete {
+    fn describe(&self) -> String {
+        format!("deletes {}", self.topic)
+    }
+
+    fn footprint(&self, _: &Step) -> Vec<Touch> {
+        vec![Touch::Topic(self.topic.clone())]
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let (mut tx, topic) = (TopicDeleteTransaction::new(), turn.world.topic(&self.topic));
+        tx.topic_id(topic);
+        Ok(turn.submission(tx, turn.world.holders(topic.0, Role::Admin)))
     }
 }
 
@@ -73,7 +198,8 @@ impl Operation for Submit {
     }
 
     fn check(&mut self, origin: &Origin, _: &mut Scope) -> Result<(), Problem> {
-        let (bytes, most) = (self.message.len(), MAX_CHUNKS * Submission::CHUNK_BYTES);
+        let chunks = if origin.is_inner { 1 } else { MAX_CHUNKS };
+        let (bytes, most) = (self.message.len(), chunks * Submission::CHUNK_BYTES);
         match bytes <= most {
             true => Ok(()),
             false => {
@@ -89,7 +215,11 @@ impl Operation for Submit {
     }
 
     fn footprint(&self, _: &Step) -> Vec<Touch> {
-        vec![Touch::Post(self.topic.clone())]
+        vec![Touch::Topic(self.topic.clone())]
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        Ok(self.post(turn, self.message.as_bytes()))
     }
 
     async fn perform(&self, turn: &mut Turn<'_>) -> Result<Outcome, Halt> {
@@ -97,9 +227,7 @@ impl Operation for Submit {
         let total = chunks.len() as i32;
         let mut first: Option<Outcome> = None;
         for (chunk, number) in chunks.zip(1..) {
-            let mut tx = TopicMessageSubmitTransaction::new();
-            tx.topic_id(turn.world.topic(&self.topic)).message(chunk);
-            let mut submission = turn.submission(tx, None);
+            let mut submission = self.post(turn, chunk);
             if total > 1 {
                 submission =
                     submission.as_chunk(number, total, first.as_ref().map(|it| it.transaction));
@@ -111,5 +239,13 @@ impl Operation for Submit {
             first.get_or_insert(outcome);
         }
         Ok(first.expect("a message is never empty"))
+    }
+}
+
+impl Submit {
+    fn post(&self, turn: &Turn<'_>, bytes: &[u8]) -> Submission {
+        let mut tx = TopicMessageSubmitTransaction::new();
+        tx.topic_id(turn.world.topic(&self.topic)).message(bytes);
+        turn.submission(tx, None)
     }
 }

@@ -36,9 +36,8 @@ async fn account(body: String) -> replies::Account {
     serving(200, body).await.0.account(ANYONE.into(), Readers::ThisRun).await.unwrap().unwrap()
 }
 
-async fn rows(body: String) -> Vec<replies::Transaction> {
-    let id = TransactionId { payer: ANYONE, valid_start: Timestamp(1) };
-    serving(200, body).await.0.transaction(id, tokio::time::Instant::now()).await.unwrap()
+fn rows(body: String) -> Vec<replies::Transaction> {
+    serde_json::from_str::<Page<_>>(&body).unwrap().rows
 }
 
 #[tokio::test]
@@ -58,7 +57,7 @@ async fn accounts_tokens_and_airdrops_are_read() {
     let holdings = serving(200, recorded("account-tokens"))
         .await
         .0
-        .holdings(ANYONE, None, Readers::ThisRun)
+        .relations(ANYONE, None, Readers::ThisRun)
         .await
         .unwrap();
     assert_eq!((holdings[0].token_id, holdings[0].balance), (TokenId(429_274), 5_000_000));
@@ -73,7 +72,13 @@ async fn accounts_tokens_and_airdrops_are_read() {
         [Some(84), None, None, Some(4200)]
     );
     for name in ["token-fungible", "token-nft", "token-custom-fees"] {
-        let token = serving(200, recorded(name)).await.0.token(TokenId(1)).await.unwrap().unwrap();
+        let token = serving(200, recorded(name))
+            .await
+            .0
+            .token(TokenId(1), Readers::ThisRun)
+            .await
+            .unwrap()
+            .unwrap();
         assert_eq!(
             token.treasury_account_id.to_string(),
             serde_json::from_str::<Value>(&recorded(name)).unwrap()["treasury_account_id"]
@@ -107,16 +112,43 @@ async fn topics_and_transactions_are_read() {
         TopicId(31407)
     );
 
-    let (family, payer) =
-        (rows(recorded("transactions-parent-child")).await, AccountId(48_113_503));
+    let (family, payer) = (rows(recorded("transactions-parent-child")), AccountId(48_113_503));
     assert_eq!(
         family.iter().map(|row| row.is_decisive()).collect::<Vec<_>>(),
         [true, false, false]
     );
-    let paid = family.iter().flat_map(|row| row.movements(payer)).filter(|it| it.account == payer);
+    let paid = family
+        .iter()
+        .flat_map(|row| row.movements(payer).unwrap())
+        .filter(|it| it.account == payer);
     assert_eq!(paid.map(|it| it.amount).sum::<i64>(), -5_000_000_000);
-    let scheduled = rows(recorded("transactions-scheduled")).await;
+    let scheduled = rows(recorded("transactions-scheduled"));
     assert_eq!(scheduled.iter().map(|row| row.is_decisive()).collect::<Vec<_>>(), [true, false]);
+}
+
+#[tokio::test]
+#[ignore = "needs ../shared/data"]
+async fn nfts_allowances_schedules_and_fees_are_read() {
+    let raw = |name| serde_json::from_str::<Value>(&recorded(name)).unwrap();
+    let nft: replies::Nft = serde_json::from_str(&recorded("nft")).unwrap();
+    assert_eq!(nft.account_id.unwrap().to_string(), raw("nft")["account_id"]);
+    let owned: Page<replies::Nft> = serde_json::from_str(&recorded("account-nfts-paged")).unwrap();
+    assert_eq!(owned.rows[0].serial_number, raw("account-nfts-paged")["nfts"][0]["serial_number"]);
+    let allowances: Page<replies::Allowance> =
+        serde_json::from_str(&recorded("account-token-allowances")).unwrap();
+    assert_eq!(
+        allowances.rows[0].amount,
+        raw("account-token-allowances")["allowances"][0]["amount"]
+    );
+    let schedule: replies::Schedule = serde_json::from_str(&recorded("schedule")).unwrap();
+    assert_eq!(schedule.payer_account_id.to_string(), raw("schedule")["payer_account_id"]);
+    let token: replies::Token = serde_json::from_str(&recorded("token-custom-fees")).unwrap();
+    let listed = raw("token-custom-fees")["custom_fees"]["fixed_fees"].as_array().unwrap().len();
+    assert_eq!(token.custom_fees.fixed_fees.len(), listed);
+    assert_eq!(
+        TokenFacts::from(token).supply.to_string(),
+        raw("token-custom-fees")["total_supply"]
+    );
 }
 
 #[tokio::test]
@@ -135,9 +167,17 @@ async fn rates_chain_ids_and_errors_are_read() {
         [None, Some("0x128")]
     );
 
-    assert!(serving(404, recorded("error-404")).await.0.token(TokenId(1)).await.unwrap().is_none());
+    assert!(
+        serving(404, recorded("error-404"))
+            .await
+            .0
+            .token(TokenId(1), Readers::ThisRun)
+            .await
+            .unwrap()
+            .is_none()
+    );
     assert!(matches!(
-        serving(400, recorded("error-400")).await.0.token(TokenId(1)).await,
+        serving(400, recorded("error-400")).await.0.token(TokenId(1), Readers::ThisRun).await,
         Err(Outage::Mirror(_))
     ));
 }
@@ -151,13 +191,15 @@ async fn integers_above_2_to_the_53_stay_exact() {
     let holdings = serving(200, with("account-tokens", "5000000"))
         .await
         .0
-        .holdings(ANYONE, None, Readers::ThisRun)
+        .relations(ANYONE, None, Readers::ThisRun)
         .await
         .unwrap();
     assert_eq!(holdings[0].balance, ODD);
     assert!(
-        rows(with("transactions-scheduled", "404955647")).await[1]
+        rows(with("transactions-scheduled", "404955647"))[1]
             .movements(ANYONE)
+            .unwrap()
+            .iter()
             .any(|it| it.amount == ODD)
     );
 }

@@ -18,7 +18,9 @@ pub fn transfer(from: AccountId, to: AccountId, amount: Hbar) -> TransferTransac
 pub fn body(transaction: impl Into<AnyTransaction>, payer: KnownAccount) -> proto::TransactionBody {
     let actor = Actor::existing(payer.id, &payer.signing_key(), payer.evm_address());
     let id = TransactionId { payer: payer.id, valid_start: Timestamp::now() };
-    Submission::new(transaction, &actor).body(id, NODE, Hbar::whole(100))
+    Submission::new(transaction, &actor)
+        .signed(id, NODE, Hbar::whole(100), &|_, _| Default::default())
+        .0
 }
 
 pub fn signed(body: &proto::TransactionBody, signers: &[KnownAccount]) -> proto::SignedTransaction {

@@ -1,5 +1,7 @@
 pub mod command;
+pub mod corpus;
 pub mod hapi;
+pub mod mutate;
 pub mod node;
 pub mod proxy;
 pub mod random_plan;
@@ -9,6 +11,9 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use assay_chain::Chain;
+use assay_chain::state::ALL;
+use assay_ledger::{Asset, Hbar, NftId, Timestamp};
 pub use command::{Assay, Run};
 pub use node::{NodeProcess, TestNode};
 use tokio::runtime::Runtime;
@@ -53,4 +58,37 @@ pub fn in_parallel(count: u64, threads: usize, case: impl Fn(u64) + Sync) {
             });
         }
     });
+}
+
+/// No HBAR, token or NFT has appeared or gone but by a mint or a burn.
+#[track_caller]
+pub fn assert_conserved(chain: &Chain, context: &str) {
+    let state = chain.state();
+    let balances = || state.accounts(ALL).map(|(_, account)| account.balance);
+    assert_eq!(balances().sum::<Hbar>(), Hbar::SUPPLY, "{context}");
+    assert!(balances().all(|balance| balance >= Hbar::ZERO), "{context}");
+    // A deleted token's holders can dissociate with what they hold.
+    for (id, token) in state.tokens(ALL).filter(|(_, token)| !token.deleted) {
+        assert_eq!(
+            state.holders_of(id, ALL).map(|(_, it)| it.balance).sum::<i64>(),
+            token.total_supply,
+            "{context}"
+        );
+        for (holder, relation) in state.holders_of(id, ALL) {
+            let nfts = state.nfts_of(
+                holder,
+                NftId { token: id, serial: 0 }..=NftId { token: id, serial: i64::MAX },
+            );
+            assert!(relation.balance >= 0, "{context}");
+            assert_eq!(
+                nfts.count() as i64,
+                if token.is_nft { relation.balance } else { 0 },
+                "{context}"
+            );
+        }
+    }
+    for record in chain.history().between(Timestamp(0)..=Timestamp(u64::MAX)) {
+        let hbar = record.movements.iter().filter(|it| it.asset == Asset::Hbar);
+        assert_eq!(hbar.map(|it| it.amount).sum::<i64>(), 0, "{record:?}");
+    }
 }

@@ -33,19 +33,29 @@ pub struct NodeProcess {
     child: Child,
     pub grpc: String,
     pub mirror: String,
+    pub mirror_grpc: String,
     pub banner: String,
 }
 
 impl NodeProcess {
     pub fn start(arguments: &str) -> Self {
-        let mut child =
-            Assay::new("node --grpc-port 0 --mirror-port 0").args(arguments).start().child;
+        Self::on_ports(&format!("--grpc-port 0 --mirror-port 0 {arguments}"))
+    }
+
+    pub fn on_ports(arguments: &str) -> Self {
+        let mut child = Assay::new("node").args(arguments).start().child;
         let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
         let banner = lines.take_while(|line| line != "Ready").collect::<Vec<_>>().join("\n");
         let after = |label: &str| {
             banner.split_once(label).unwrap().1.split_whitespace().next().unwrap().to_owned()
         };
-        Self { child, grpc: after("HAPI gRPC"), mirror: after("Mirror REST"), banner }
+        Self {
+            child,
+            grpc: after("HAPI gRPC"),
+            mirror: after("Mirror REST"),
+            mirror_grpc: after("Mirror gRPC"),
+            banner,
+        }
     }
 
     pub fn flags(&self) -> String {
@@ -57,6 +67,14 @@ impl NodeProcess {
         let (status, _, body) = get(&format!("{}/api/v1{path}", self.mirror));
         assert_eq!(status, 200, "{path}: {body}");
         body
+    }
+}
+
+impl NodeProcess {
+    /// Stops it, and returns what it has written to standard error.
+    pub fn complaints(mut self) -> String {
+        self.child.kill().unwrap();
+        std::io::read_to_string(self.child.stderr.take().unwrap()).unwrap()
     }
 }
 

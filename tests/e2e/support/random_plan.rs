@@ -12,6 +12,8 @@ use rand::seq::SliceRandom;
 use rand::{Rng, RngCore, SeedableRng};
 
 const ACTORS: [&str; 4] = ["ann", "ben", "cat", "dan"];
+/// How many steps create what the others use.
+const SET_UP: usize = 6;
 
 /// What a run reported, up to its first failure.
 #[derive(Debug, Default)]
@@ -28,15 +30,14 @@ impl Reporter for Transcript {
             Event::ActorReady { name, actor, .. } => {
                 _ = self.actors.insert(name.to_owned(), actor.id)
             }
-            Event::StepFinished { step, report } if !report.after_end => {
+            Event::StepFinished { report, .. } if !report.after_end => {
                 self.statuses.push(report.outcome.as_ref().map(|outcome| outcome.status));
                 self.entities.extend(
                     report
                         .result
-                        .clone()
-                        .ok()
+                        .iter()
                         .flatten()
-                        .map(|entity| (step.id.to_string(), entity)),
+                        .map(|(name, entity)| (name.to_string(), *entity)),
                 );
             }
             Event::Checked { finding: Ok(finding), .. } => {
@@ -59,6 +60,7 @@ pub fn play(text: &str, ledger: &dyn Ledger, options: &Options) -> (Verdict, Tra
 pub fn generate(seed: u64, length: usize) -> String {
     let mut draft = Draft {
         rng: StdRng::seed_from_u64(seed),
+        variety: [16, 24, 48][seed as usize % 3],
         actors: String::new(),
         steps: Vec::new(),
         assertions: Vec::new(),
@@ -68,7 +70,7 @@ pub fn generate(seed: u64, length: usize) -> String {
     draft.learn_statuses();
     draft.add_assertions();
     if draft.rng.gen_bool(0.2) {
-        let step = draft.steps[3..].choose_mut(&mut draft.rng).unwrap();
+        let step = draft.steps[SET_UP..].choose_mut(&mut draft.rng).unwrap();
         step.expect =
             if step.expect == Status::Success { Status::InvalidSignature } else { Status::Success };
     }
@@ -77,6 +79,8 @@ pub fn generate(seed: u64, length: usize) -> String {
 
 struct Draft {
     rng: StdRng,
+    /// The first 16 choices are the everyday operations, and the rest are all the others.
+    variety: u32,
     actors: String,
     steps: Vec<Step>,
     assertions: Vec<String>,
@@ -105,19 +109,24 @@ impl Draft {
             );
         }
         self.push(
-            "id: gold, actor: ann, tokenCreate: { name: Gold, symbol: G, initialSupply: 12 }"
+            "id: gold, actor: ann, tokenCreate: { name: Gold, symbol: G, initialSupply: 12, keys: { freeze: ben, pause: cat, wipe: ann } }"
                 .to_owned(),
         );
         let treasury = self.pick(&ACTORS);
         self.push(format!("id: iron, actor: {treasury}, tokenCreate: {{ name: Iron, symbol: I, initialSupply: 12 }}"));
-        self.push("id: board, actor: ben, topicCreate: {}".to_owned());
+        self.push("id: board, actor: ben, topicCreate: { adminKey: ben }".to_owned());
+        let kyc = self.pick(&["none", "none", "ben"]);
+        self.push(format!("id: art, actor: ann, tokenCreate: {{ name: Art, symbol: A, type: nft, keys: {{ wipe: ann, kyc: {kyc}, feeSchedule: ann }} }}"));
+        self.push("actor: ann, tokenMint: { token: art, metadata: [a, b, c] }".to_owned());
+        self.push("id: payout, actor: ben, scheduleCreate: { step: { actor: cat, transferHbar: { to: dan, hbar: 1 } }, expiresIn: 1h }".to_owned());
     }
 
-    fn add_step(&mut self) {
+    /// An actor and an operation.
+    fn operation(&mut self) -> (&'static str, String) {
         let (actor, to) =
             (self.pick(&["ann", "ann", "ann", "ben", "cat", "dan"]), self.pick(&ACTORS));
         let (token, amount) = (self.pick(&["gold", "gold", "iron"]), self.rng.gen_range(1..=5));
-        let (actor, operation) = match self.rng.gen_range(0..16) {
+        match self.rng.gen_range(0..self.variety) {
             0..3 => (
                 self.pick(&ACTORS),
                 format!("transferHbar: {{ to: {to}, hbar: {} }}", f64::from(amount) / 2.0),
@@ -131,10 +140,60 @@ impl Draft {
             10..12 => (to, format!("tokenClaim: {{ token: {token}, from: {actor} }}")),
             12 => (to, format!("tokenClaim: {{ token: {token} }}")),
             13 => (to, format!("tokenAssociate: {{ token: {token} }}")),
-            _ => {
+            14..16 => {
                 (to, format!("topicSubmit: {{ topic: board, message: note {} }}", self.steps.len()))
             }
-        };
+            _ => self.rarer_operation(actor, to, token, amount),
+        }
+    }
+
+    fn rarer_operation(
+        &mut self,
+        actor: &'static str,
+        to: &'static str,
+        token: &str,
+        amount: u32,
+    ) -> (&'static str, String) {
+        let (serial, other) = (self.rng.gen_range(1..=3), self.pick(&ACTORS));
+        let (portion, any_token) =
+            (format!("token: {token}, amount: {amount}"), self.pick(&["gold", "iron", "art"]));
+        let nft = format!("token: art, serial: {serial}");
+        let choices = [
+            (actor, format!("transferToken: {{ {nft}, to: {to} }}")),
+            (actor, format!("tokenAirdrop: {{ {nft}, to: {to} }}")),
+            (to, format!("tokenClaim: {{ {nft}, from: {actor} }}")),
+            (to, format!("tokenReject: {{ {nft} }}")),
+            (actor, format!("transfer: [{{ from: {actor}, to: {to}, {nft} }}, {{ from: {to}, to: {actor}, hbar: 1 }}]")),
+            (actor, format!("transfer: [{{ from: {actor}, to: {to}, {portion} }}, {{ from: {to}, to: {other}, {portion} }}]")),
+            (actor, format!("tokenAirdrop: {{ token: {token}, recipients: [{{ to: {to}, amount: 1 }}, {{ to: {other}, amount: 2 }}] }}")),
+            (actor, format!("tokenCancel: {{ token: {token}, to: {to} }}")),
+            (to, format!("tokenReject: {{ token: {token} }}")),
+            (to, format!("tokenDissociate: {{ token: {any_token} }}")),
+            (to, "tokenAssociate: { token: art }".to_owned()),
+            (actor, format!("tokenMint: {{ {portion} }}")),
+            (actor, format!("tokenBurn: {{ {portion} }}")),
+            (actor, format!("tokenBurn: {{ token: art, serials: [{serial}] }}")),
+            (actor, format!("tokenWipe: {{ {portion}, account: {to} }}")),
+            (actor, format!("{}: {{ token: gold, account: {to} }}", self.pick(&["tokenFreeze", "tokenUnfreeze"]))),
+            (actor, format!("{}: {{ token: art, account: {to} }}", self.pick(&["tokenGrantKyc", "tokenRevokeKyc"]))),
+            (actor, format!("{}: {{ token: gold }}", self.pick(&["tokenPause", "tokenUnpause", "tokenUnpause"]))),
+            (actor, format!("{}: {{ token: iron }}", self.pick(&["tokenDelete", "tokenDissociate", "tokenAssociate"]))),
+            (actor, format!("tokenUpdate: {{ token: {token}, {} }}", self.pick(&["treasury: ben", "keys: { supply: cat }", "keys: { admin: dan }"]))),
+            (actor, "tokenFeeScheduleUpdate: { token: art, customFees: [fixed: { hbar: 1, collector: dan }] }".to_owned()),
+            (actor, format!("approve: {{ spender: {to}, {} }}", self.pick(&["hbar: 2", "token: gold, amount: 6", "token: art, all: true"]))),
+            (to, format!("transferHbar: {{ from: {actor}, to: {other}, hbar: 1 }}")),
+            (to, format!("transferToken: {{ from: {actor}, to: {other}, {portion} }}")),
+            (to, format!("accountUpdate: {{ {} }}", self.pick(&["key: ecdsa", "key: ben", "maxAutoAssociations: 1", "receiverSigRequired: true"]))),
+            (actor, format!("topicUpdate: {{ topic: board, submitKey: {} }}", self.pick(&["none", to]))),
+            (to, format!("{}: {{ schedule: payout }}", self.pick(&["scheduleSign", "scheduleSign", "scheduleDelete"]))),
+            (to, format!("batch: [{{ actor: {actor}, transferToken: {{ {portion}, to: {to} }} }}, {{ actor: {to}, transferHbar: {{ to: {other}, hbar: 1 }} }}]")),
+        ];
+        choices.choose(&mut self.rng).unwrap().clone()
+    }
+
+    fn add_step(&mut self) {
+        let (actor, operation) = self.operation();
+        let (to, token) = (self.pick(&ACTORS), self.pick(&["gold", "iron"]));
         let extra = match self.rng.gen_range(0..24) {
             0 | 1 => format!(", payer: {}", self.pick(&ACTORS)),
             2 => ", signers: []".to_owned(),

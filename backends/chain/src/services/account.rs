@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use assay_ledger::proto::crypto_create_transaction_body::StakedId;
 use assay_ledger::proto::{CryptoCreateTransactionBody, CryptoDeleteTransactionBody};
 use assay_ledger::{AccountId, ExchangeRate, Hbar, PublicKey, Status};
 
+use super::account_update::{stake_to_account, stake_to_node};
 use super::numbered;
 use crate::context::Context;
 use crate::fees::{self, Tinycents};
@@ -35,14 +37,16 @@ impl Handler for CryptoCreateTransactionBody {
         let key = self.key.as_ref().ok_or(Status::KeyRequired)?;
         ensure(!validate::is_empty_list(key), Status::KeyRequired)?;
         ensure(key.key.is_some(), Status::BadEncoding)?;
-        let is_plain = self.staked_id.is_none()
-            && self.hook_creation_details.is_empty()
-            && self.delegation_address.is_empty();
+        let is_plain = self.hook_creation_details.is_empty() && self.delegation_address.is_empty();
         ensure(is_plain, Status::NotSupported)
     }
 
     fn price(&self, _: &State) -> Tinycents {
         499_000_000 + fees::extra(fees::PER_KEY, validate::count_keys(&self.key), 1)
+    }
+
+    fn creates_entities(&self) -> bool {
+        true
     }
 
     fn outlay(&self, _: AccountId, _: ExchangeRate) -> Hbar {
@@ -78,6 +82,11 @@ impl Handler for CryptoCreateTransactionBody {
         ensure(validate::is_valid_slot_count(slots), Status::InvalidMaxAutoAssociations)?;
         let key = self.key.clone().filter(validate::is_valid_key).ok_or(Status::InvalidAdminKey)?;
         ensure(validate::is_shallow(&key), Status::BadEncoding)?;
+        let stake = self.staked_id.as_ref().map(|staked| match staked {
+            StakedId::StakedAccountId(target) => stake_to_account(cx.state, target),
+            StakedId::StakedNodeId(node) => stake_to_node(*node),
+        });
+        let stake = stake.transpose()?;
         let balance = self.outlay(cx.payer, cx.state.rate);
         ensure(cx.state.balance(cx.payer) >= balance, Status::InsufficientPayerBalance)?;
 
@@ -88,8 +97,10 @@ impl Handler for CryptoCreateTransactionBody {
             max_auto_associations: slots,
             decline_reward: self.decline_reward,
             auto_renew_period,
+            expiry: cx.now + auto_renew_period,
             ..Account::new(Some(Arc::new(key)), cx.now)
         });
+        cx.state.set_stake(id, stake, cx.now);
         cx.adjust_hbar(cx.payer, -balance)?;
         cx.adjust_hbar(id, balance)?;
         cx.record.receipt.account = Some(id);
@@ -140,6 +151,7 @@ pub(super) fn delete(cx: &mut Context, id: AccountId, heir: AccountId) -> Result
     let balance = account.balance;
     cx.adjust_hbar(id, -balance)?;
     cx.adjust_hbar(heir, balance)?;
+    cx.state.set_stake(id, None, cx.now);
     cx.state.delete_account(id);
     cx.record.entity = Some(id.0);
     Ok(())

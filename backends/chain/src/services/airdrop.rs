@@ -2,12 +2,13 @@
 
 use assay_ledger::proto::pending_airdrop_id::TokenReference;
 use assay_ledger::proto::{
-    AccountAmount, PendingAirdropId, TokenAirdropTransactionBody,
-    TokenCancelAirdropTransactionBody, TokenClaimAirdropTransactionBody, TokenTransferList,
+    PendingAirdropId, TokenAirdropTransactionBody, TokenCancelAirdropTransactionBody,
+    TokenClaimAirdropTransactionBody,
 };
-use assay_ledger::{AccountId, Status, TokenId};
+use assay_ledger::{AccountId, NftId, NftMove, Status, TokenId};
 
-use super::transfer::{self, Leg, MAX_ENTRIES};
+use super::MAX_ITEMS;
+use super::transfer::{self, Moves, TokenMoves};
 use crate::State;
 use crate::context::Context;
 use crate::fees::{self, Tinycents};
@@ -26,20 +27,31 @@ impl Handler for TokenAirdropTransactionBody {
     }
 
     fn check(&self) -> Result<(), Status> {
-        ensure(!self.token_transfers.is_empty(), Status::EmptyTokenTransferBody)?;
-        for list in &self.token_transfers {
-            ensure(list.nft_transfers.is_empty(), Status::NotSupported)?;
-            let senders = list.transfers.iter().filter(|entry| entry.amount < 0).count();
-            let has_one_sender = senders == 1 || list.transfers.is_empty();
-            ensure(has_one_sender, Status::AirdropContainsMultipleSendersForAToken)?;
+        let lists = &self.token_transfers;
+        ensure(!lists.is_empty(), Status::EmptyTokenTransferBody)?;
+        for list in lists {
+            let debits = list.transfers.iter().filter(|entry| entry.amount < 0).count();
+            let has_one_nft_sender = list
+                .nft_transfers
+                .windows(2)
+                .all(|it| it[0].sender_account_id == it[1].sender_account_id);
+            ensure(
+                has_one_nft_sender && (debits == 1 || list.transfers.is_empty()),
+                Status::AirdropContainsMultipleSendersForAToken,
+            )?;
         }
-        let mut entries = transfer::token_entries(&self.token_transfers);
-        ensure(!entries.any(|entry| entry.is_approval), Status::NotSupported)?;
-        transfer::check_token_lists(&self.token_transfers)
+        let spends_allowance = transfer::token_entries(lists).any(|it| it.is_approval)
+            || transfer::nft_entries(lists).any(|it| it.is_approval);
+        ensure(!spends_allowance, Status::NotSupported)?;
+        transfer::check_token_lists(lists)
     }
 
-    fn price(&self, _: &State) -> Tinycents {
-        transfer::price(&[], &self.token_transfers)
+    fn price(&self, state: &State) -> Tinycents {
+        transfer::price(state, &[], &self.token_transfers)
+    }
+
+    fn creates_entities(&self) -> bool {
+        true
     }
 
     fn most_surcharges(&self) -> Tinycents {
@@ -48,9 +60,17 @@ impl Handler for TokenAirdropTransactionBody {
 
     fn signers(&self, signers: &mut Signers) -> Result<(), Status> {
         for list in &self.token_transfers {
-            signers.state.usable_token(list.token.as_ref())?;
-            for entry in &list.transfers {
-                let account = transfer::sender_signs(signers, entry)?;
+            signers.state.existing_token(list.token.as_ref())?;
+            let nft_parties = list.nft_transfers.iter().flat_map(|nft| {
+                [(&nft.sender_account_id, true), (&nft.receiver_account_id, false)]
+            });
+            for (id, is_debit) in list
+                .transfers
+                .iter()
+                .map(|entry| (&entry.account_id, entry.amount < 0))
+                .chain(nft_parties)
+            {
+                let account = transfer::sender_signs(signers, id, is_debit, false)?;
                 ensure(
                     !account.is_some_and(transfer::is_reward_account),
                     Status::InvalidAccountId,
@@ -61,68 +81,88 @@ impl Handler for TokenAirdropTransactionBody {
     }
 
     fn handle(&self, cx: &mut Context) -> Result<(), Status> {
-        let lists = &self.token_transfers;
-        let sources = lists.iter().map(|list| source(cx.state, list));
-        let sources = sources.collect::<Result<Vec<_>, Status>>()?;
-        let entry_count = transfer::token_entries(lists).count();
-        ensure(entry_count <= MAX_ENTRIES, Status::TokenTransferListSizeLimitExceeded)?;
+        let moves = transfer::resolve(cx, &[], &self.token_transfers)?;
+        moves.tokens.iter().try_for_each(|list| check_sender_holds(cx.state, list))?;
+        transfer::check_list_sizes(&self.token_transfers)?;
 
-        for (list, (token, sender)) in lists.iter().zip(sources) {
-            let mut legs: Vec<Leg> = vec![(sender, 0)];
-            for credit in list.transfers.iter().filter(|entry| entry.amount >= 0) {
-                if let Some(receiver) = deliver_or_hold(cx, token, sender, credit)? {
-                    legs[0].1 -= credit.amount;
-                    legs.push((receiver, credit.amount));
+        // Custom fees are paid now, for the pending part too.
+        let levels = transfer::assess(cx, moves)?;
+        levels[1..].iter().try_for_each(|fees| fees.apply_fungible(cx))?;
+        let mut delivered = Moves::default();
+        for list in &levels[0].tokens {
+            let token = list.token;
+            delivered.list(token).decimals = list.decimals;
+            if let Some(sender) =
+                list.entries.iter().find(|entry| entry.amount < 0).map(|debit| debit.account)
+            {
+                for credit in list.entries.iter().filter(|entry| entry.amount >= 0) {
+                    if is_deliverable(
+                        cx,
+                        AirdropId { receiver: credit.account, sender, token, serial: None },
+                        credit.amount,
+                    )? {
+                        delivered.send(Some(token), sender, credit.account, credit.amount)?;
+                    }
                 }
             }
-            let parties = legs.iter().map(|leg| leg.0);
-            ensure(all_distinct(parties), Status::AccountRepeatedInAccountAmounts)?;
-            transfer::associate_parties(cx, token, &legs)?;
-            transfer::move_token(cx, token, list.expected_decimals, &legs)?;
+            for nft in &list.nfts {
+                let (Some(sender), Some(receiver)) = (nft.from, nft.to) else { continue };
+                if is_deliverable(
+                    cx,
+                    AirdropId { receiver, sender, token, serial: Some(nft.nft.serial) },
+                    1,
+                )? {
+                    delivered.list(token).nfts.push(*nft);
+                }
+            }
         }
-        Ok(())
+        delivered.apply(cx)
     }
 }
 
-/// The list's token and its one sender, who must hold the whole amount, pending or not.
-fn source(state: &State, list: &TokenTransferList) -> Result<(TokenId, AccountId), Status> {
-    let token = state.usable_token(list.token.as_ref())?;
-    let debit = list.transfers.iter().find(|entry| entry.amount < 0);
-    let debit = debit.ok_or(Status::EmptyTokenTransferAccountAmounts)?;
-    let sender = state.resolve(debit.account_id.as_ref()).ok_or(Status::InvalidAccountId)?;
-    state.usable_account(sender)?;
-    let relation = state.relation(sender, token).ok_or(Status::TokenNotAssociatedToAccount)?;
-    ensure(!relation.frozen, Status::AccountFrozenForToken)?;
-    ensure(relation.balance + debit.amount >= 0, Status::InsufficientTokenBalance)?;
-    Ok((token, sender))
+/// The sender must hold all that it sends, pending or not.
+fn check_sender_holds(state: &State, list: &TokenMoves) -> Result<(), Status> {
+    let token = state.usable(list.token)?;
+    for debit in list.entries.iter().filter(|entry| entry.amount < 0) {
+        ensure(!token.is_nft, Status::AccountAmountTransfersOnlyAllowedForFungibleCommon)?;
+        state.usable_account(debit.account)?;
+        ensure(
+            state.open_relation(debit.account, list.token)?.balance + debit.amount >= 0,
+            Status::InsufficientTokenBalance,
+        )?;
+    }
+    for nft in &list.nfts {
+        let (Some(sender), Some(receiver)) = (nft.from, nft.to) else { continue };
+        let owes_fallback = token
+            .custom_fees
+            .iter()
+            .any(|fee| fee.fallback().is_some() && !transfer::is_exempt(token, fee, receiver));
+        ensure(!owes_fallback, Status::TokenAirdropWithFallbackRoyalty)?;
+        state.open_relation(sender, list.token)?;
+        ensure(state.nft_owner(nft.nft)? == sender, Status::SenderDoesNotOwnNftSerialNo)?;
+    }
+    Ok(())
 }
 
-/// The receiver, if the credit can be delivered now. Otherwise it is left pending.
-fn deliver_or_hold(
-    cx: &mut Context,
-    token: TokenId,
-    sender: AccountId,
-    credit: &AccountAmount,
-) -> Result<Option<AccountId>, Status> {
-    let receiver = transfer::resolve_entry(cx, credit)?;
-    let account = cx.state.usable_account(receiver)?;
-    ensure(receiver.0 > LAST_RESERVED_ACCOUNT, Status::InvalidReceivingNodeAccount)?;
-    let is_associated = cx.state.relation(receiver, token).is_some();
+/// Whether the receiver takes it now. If not, it is left pending.
+fn is_deliverable(cx: &mut Context, id: AirdropId, amount: i64) -> Result<bool, Status> {
+    let account = cx.state.usable_account(id.receiver)?;
+    ensure(id.receiver.0 > LAST_RESERVED_ACCOUNT, Status::InvalidReceivingNodeAccount)?;
+    let is_associated = cx.state.relation(id.receiver, id.token).is_some();
     let consents = !account.receiver_sig_required || account.is_signed_for(&*cx.tx.signatures);
     if consents && (is_associated || account.has_free_slot()) {
-        cx.surcharge(if is_associated { 0 } else { PER_AIRDROP })?;
-        return Ok(Some(receiver));
+        return cx.surcharge(if is_associated { 0 } else { PER_AIRDROP }).map(|()| true);
     }
 
-    let id = AirdropId { receiver, sender, token };
     let earlier = cx.state.airdrop(id).map(|airdrop| airdrop.amount);
     // A new pending airdrop pays ahead for the association that its claim will make.
     cx.surcharge(PER_AIRDROP + earlier.map_or(fees::ASSOCIATION, |_| 0))?;
-    let amount = earlier.unwrap_or(0).checked_add(credit.amount);
-    let amount = amount.ok_or(Status::InsufficientTokenBalance)?;
+    ensure(earlier.and(id.serial).is_none(), Status::PendingNftAirdropAlreadyExists)?;
+    let amount =
+        earlier.unwrap_or(0).checked_add(amount).ok_or(Status::InsufficientTokenBalance)?;
     cx.state.put_airdrop(id, Airdrop { amount, changed: cx.now });
     cx.record.pending_airdrops.push((id, amount));
-    Ok(None)
+    Ok(false)
 }
 
 impl Handler for TokenClaimAirdropTransactionBody {
@@ -135,26 +175,41 @@ impl Handler for TokenClaimAirdropTransactionBody {
     }
 
     fn price(&self, _: &State) -> Tinycents {
-        9_000_000
+        fees::SMALL
+    }
+
+    fn creates_entities(&self) -> bool {
+        true
     }
 
     fn signers(&self, signers: &mut Signers) -> Result<(), Status> {
-        self.pending_airdrops.iter().try_for_each(|id| {
-            signers
-                .account(signers.state.resolve(id.receiver_id.as_ref()), Status::InvalidAccountId)
-        })
+        let mut receivers = self.pending_airdrops.iter().map(|id| id.receiver_id.as_ref());
+        receivers
+            .try_for_each(|id| signers.account(signers.state.resolve(id), Status::InvalidAccountId))
     }
 
     fn handle(&self, cx: &mut Context) -> Result<(), Status> {
-        for (id, amount) in take_pending(cx, &self.pending_airdrops)? {
-            if cx.state.relation(id.receiver, id.token).is_none() {
-                cx.state.associate(id.receiver, id.token, false, cx.now);
+        let mut moves = Moves::default();
+        for (AirdropId { receiver, sender, token, serial }, amount) in
+            take_pending(cx, &self.pending_airdrops)?
+        {
+            let has_fallback =
+                cx.state.usable(token)?.custom_fees.iter().any(|fee| fee.fallback().is_some());
+            ensure(!has_fallback, Status::TokenAirdropWithFallbackRoyalty)?;
+            if cx.state.relation(receiver, token).is_none() {
+                cx.state.associate(receiver, token, false, cx.now);
             }
-            let legs = [(id.sender, -amount), (id.receiver, amount)];
-            transfer::associate_parties(cx, id.token, &legs)?;
-            transfer::move_token(cx, id.token, None, &legs)?;
+            match serial {
+                Some(serial) => moves.list(token).nfts.push(NftMove {
+                    nft: NftId { token, serial },
+                    from: Some(sender),
+                    to: Some(receiver),
+                    approved: false,
+                }),
+                None => moves.send(Some(token), sender, receiver, amount)?,
+            }
         }
-        Ok(())
+        moves.apply(cx)
     }
 }
 
@@ -164,17 +219,24 @@ impl Handler for TokenCancelAirdropTransactionBody {
     }
 
     fn check(&self) -> Result<(), Status> {
-        check_ids(&self.pending_airdrops)
+        check_ids(&self.pending_airdrops)?;
+        self.pending_airdrops.iter().try_for_each(|id| match id.token_reference {
+            Some(TokenReference::FungibleTokenType(token)) => {
+                ensure(token.token_num != 0, Status::InvalidTokenId)
+            }
+            Some(TokenReference::NonFungibleToken(nft)) => super::token::check_nft_id(&nft),
+            None => Ok(()),
+        })
     }
 
     fn price(&self, _: &State) -> Tinycents {
-        9_000_000
+        fees::SMALL
     }
 
     fn signers(&self, signers: &mut Signers) -> Result<(), Status> {
-        self.pending_airdrops.iter().try_for_each(|id| {
-            let sender = signers.state.resolve(id.sender_id.as_ref());
-            signers.account(sender, Status::InvalidPendingAirdropId)
+        let mut senders = self.pending_airdrops.iter().map(|id| id.sender_id.as_ref());
+        senders.try_for_each(|id| {
+            signers.account(signers.state.resolve(id), Status::InvalidPendingAirdropId)
         })
     }
 
@@ -185,10 +247,14 @@ impl Handler for TokenCancelAirdropTransactionBody {
 
 fn check_ids(ids: &[PendingAirdropId]) -> Result<(), Status> {
     ensure(!ids.is_empty(), Status::EmptyPendingAirdropIdList)?;
-    let encoded = ids.iter().map(prost::Message::encode_to_vec);
-    ensure(all_distinct(encoded), Status::PendingAirdropIdRepeated)?;
-    let name_both = ids.iter().all(|id| id.sender_id.is_some() && id.receiver_id.is_some());
-    ensure(name_both, Status::InvalidPendingAirdropId)
+    ensure(
+        all_distinct(ids.iter().map(prost::Message::encode_to_vec)),
+        Status::PendingAirdropIdRepeated,
+    )?;
+    ensure(
+        ids.iter().all(|id| id.sender_id.is_some() && id.receiver_id.is_some()),
+        Status::InvalidPendingAirdropId,
+    )
 }
 
 /// Removes the named airdrops, and returns them with their amounts.
@@ -196,15 +262,20 @@ fn take_pending(
     cx: &mut Context,
     ids: &[PendingAirdropId],
 ) -> Result<Vec<(AirdropId, i64)>, Status> {
-    ensure(ids.len() <= MAX_ENTRIES, Status::PendingAirdropIdListTooLong)?;
+    ensure(ids.len() <= MAX_ITEMS, Status::PendingAirdropIdListTooLong)?;
     let mut take = |id: &PendingAirdropId| {
-        let Some(TokenReference::FungibleTokenType(token)) = &id.token_reference else {
-            return None;
+        let (token, serial) = match id.token_reference.as_ref()? {
+            TokenReference::FungibleTokenType(token) => (TokenId::from_proto(token)?, None),
+            TokenReference::NonFungibleToken(nft) => {
+                (NftId::from_proto(nft)?.token, Some(nft.serial_number))
+            }
         };
+        let party = |id: &Option<_>| -> Option<AccountId> { cx.state.resolve(id.as_ref()) };
         let id = AirdropId {
-            receiver: cx.state.resolve(id.receiver_id.as_ref())?,
-            sender: cx.state.resolve(id.sender_id.as_ref())?,
-            token: TokenId::from_proto(token)?,
+            receiver: party(&id.receiver_id)?,
+            sender: party(&id.sender_id)?,
+            token,
+            serial,
         };
         Some((id, cx.state.take_airdrop(id)?.amount))
     };

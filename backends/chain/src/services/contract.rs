@@ -71,11 +71,7 @@ impl Handler for ContractCreateTransactionBody {
         validate::memo(&self.memo)?;
         let admin_key = self.admin_key.clone().filter(|key| !validate::is_empty_list(key));
         ensure(admin_key.iter().all(validate::is_valid_key), Status::SerializationFailed)?;
-        // Nothing on this chain creates a file.
-        let Some(InitcodeSource::Initcode(initcode)) = &self.initcode_source else {
-            return Err(Status::InvalidFileId);
-        };
-        ensure(!initcode.is_empty(), Status::ContractBytecodeEmpty)?;
+        let initcode = &[initcode(self, cx.state)?, self.constructor_parameters.clone()].concat();
 
         let id = AccountId(cx.state.next_number());
         let key = admin_key.unwrap_or_else(|| evm::own_key(id));
@@ -84,6 +80,7 @@ impl Handler for ContractCreateTransactionBody {
             max_auto_associations: slots,
             decline_reward: self.decline_reward,
             auto_renew_period,
+            expiry: cx.now + auto_renew_period,
             ..Account::new(Some(Arc::new(key)), cx.now)
         });
         let (to, value) = (Address::long_zero(id.0), Hbar(self.initial_balance));
@@ -92,6 +89,20 @@ impl Handler for ContractCreateTransactionBody {
         cx.record.entity = Some(id.0);
         Ok(())
     }
+}
+
+/// A file holds it in hex.
+fn initcode(op: &ContractCreateTransactionBody, state: &State) -> Result<Vec<u8>, Status> {
+    let file = match op.initcode_source.as_ref().ok_or(Status::InvalidFileId)? {
+        InitcodeSource::Initcode(code) => {
+            return ensure(!code.is_empty(), Status::ContractBytecodeEmpty).map(|()| code.clone());
+        }
+        InitcodeSource::FileId(id) => state.file(Some(id))?.1,
+    };
+    ensure(!file.deleted, Status::FileDeleted)?;
+    ensure(!file.contents.is_empty(), Status::ContractFileEmpty)?;
+    hex::decode(file.contents.strip_prefix(b"0x").unwrap_or(&file.contents))
+        .or(Err(Status::ErrorDecodingBytestring))
 }
 
 impl Handler for ContractCallTransactionBody {

@@ -1,26 +1,48 @@
 //! The rules of each HAPI service, as implementations of `Handler` on its transaction bodies.
 
 pub(crate) mod account;
+mod account_update;
 mod airdrop;
+mod allowance;
+pub(crate) mod batch;
 mod contract;
+mod file;
+mod prng;
+mod schedule;
 mod token;
 mod topic;
 pub(crate) mod transfer;
 
 use assay_ledger::{AccountId, Status, proto};
 
-use crate::context::Context;
+use crate::State;
 
-/// The number in an id. Only transfers and airdrops take an alias in its place.
+/// The most items in one of a transaction's lists: transfers, serials, airdrops, custom fees.
+const MAX_ITEMS: usize = 10;
+
+/// The number in an id. Few operations take an alias in its place.
 fn numbered(id: Option<&proto::AccountId>) -> Option<AccountId> {
     id.and_then(AccountId::from_proto)
 }
 
-/// The account that pays a new entity's rent, if one is named.
+/// The numbered account, or `absent` if there is none or it has been deleted.
+fn live_account(
+    state: &State,
+    id: Option<&proto::AccountId>,
+    absent: Status,
+) -> Result<AccountId, Status> {
+    numbered(id).filter(|&id| state.usable_account(id).is_ok()).ok_or(absent)
+}
+
+/// The account that pays an entity's rent, if one is named.
 fn auto_renew_account(
-    cx: &Context,
+    state: &State,
     id: Option<&proto::AccountId>,
 ) -> Result<Option<AccountId>, Status> {
-    let usable = |id| numbered(Some(id)).filter(|&id| cx.state.usable_account(id).is_ok());
-    id.map(|id| usable(id).ok_or(Status::InvalidAutorenewAccount)).transpose()
+    id.map(|id| live_account(state, Some(id), Status::InvalidAutorenewAccount)).transpose()
+}
+
+/// The treasury and the system administrator may change system entities without their keys.
+fn is_superuser(payer: AccountId) -> bool {
+    matches!(payer.0, 2 | 50)
 }

@@ -15,6 +15,14 @@ use prost::Message;
 use super::State;
 use crate::Signatures;
 
+const DEFAULT_LIFETIME: Duration = Duration::from_secs(7_776_000);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stake {
+    Account(AccountId),
+    Node(i64),
+}
+
 #[derive(Clone, Debug)]
 pub struct Account {
     /// `None` for a hollow account, and for system accounts that nobody controls.
@@ -30,7 +38,10 @@ pub struct Account {
     /// How many tokens it is the treasury of.
     pub treasury_titles: u32,
     pub nonce: u64,
+    /// What it stakes to, and since when.
+    pub stake: Option<(Stake, Timestamp)>,
     pub decline_reward: bool,
+    pub expiry: Timestamp,
     pub auto_renew_period: Duration,
     pub created: Timestamp,
     pub deleted: bool,
@@ -49,8 +60,10 @@ impl Account {
             used_auto_associations: 0,
             treasury_titles: 0,
             nonce: 0,
+            stake: None,
             decline_reward: false,
-            auto_renew_period: Duration::from_secs(7_776_000),
+            expiry: now + DEFAULT_LIFETIME,
+            auto_renew_period: DEFAULT_LIFETIME,
             created: now,
             deleted: false,
         }
@@ -59,6 +72,10 @@ impl Account {
     /// The one address by which the EVM knows this account.
     pub fn evm_address(&self, id: AccountId) -> Address {
         self.alias.and_then(Alias::evm_address).unwrap_or(Address::long_zero(id.0))
+    }
+
+    fn single_key(&self) -> Option<PublicKey> {
+        PublicKey::from_proto(self.key.as_ref()?)
     }
 
     pub(crate) fn hollow_address(&self) -> Option<Address> {
@@ -98,7 +115,7 @@ impl Alias {
         }
     }
 
-    fn evm_address(self) -> Option<Address> {
+    pub(crate) fn evm_address(self) -> Option<Address> {
         match self {
             Self::Evm(address) => Some(address),
             Self::Key(key) => key.evm_address(),
@@ -146,8 +163,42 @@ impl State {
         if let Some(alias) = account.alias {
             self.aliases.insert(alias.filed_as(), id);
         }
+        self.accounts_by_key.extend(account.single_key().map(|key| (key, id)));
         self.accounts.insert(id, Arc::new(account));
         id
+    }
+
+    pub(crate) fn set_key(&mut self, id: AccountId, key: proto::Key) {
+        let account = self.account_mut(id);
+        let old = account.single_key();
+        account.key = Some(Arc::new(key));
+        let new = account.single_key();
+        old.into_iter().for_each(|old| _ = self.accounts_by_key.remove(&(old, id)));
+        self.accounts_by_key.extend(new.map(|new| (new, id)));
+    }
+
+    /// The accounts whose whole key is this one.
+    pub fn accounts_with_key(&self, key: PublicKey) -> impl DoubleEndedIterator<Item = AccountId> {
+        self.accounts_by_key
+            .range((key, AccountId(0))..=(key, AccountId(u64::MAX)))
+            .map(|(_, id)| *id)
+    }
+
+    pub(crate) fn set_stake(&mut self, id: AccountId, stake: Option<Stake>, now: Timestamp) {
+        let old =
+            std::mem::replace(&mut self.account_mut(id).stake, stake.map(|stake| (stake, now)));
+        if let Some((Stake::Account(target), _)) = old {
+            self.stakers.remove(&(target, id));
+        }
+        if let Some(Stake::Account(target)) = stake {
+            self.stakers.insert((target, id));
+        }
+    }
+
+    /// The whole HBAR of the accounts that stake to this one.
+    pub fn staked_to(&self, id: AccountId) -> Hbar {
+        let stakers = self.stakers.range((id, AccountId(0))..=(id, AccountId(u64::MAX)));
+        stakers.map(|(_, staker)| Hbar::whole(self.balance(*staker).0 / Hbar::whole(1).0)).sum()
     }
 
     /// Marks the account deleted, which frees its alias.

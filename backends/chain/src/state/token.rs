@@ -1,12 +1,13 @@
-//! Tokens, who is associated with them, and airdrops that wait to be claimed.
+//! Tokens, and who is associated with them.
 
-use std::ops::RangeInclusive;
+use std::ops::{Index, IndexMut, RangeInclusive};
 use std::sync::Arc;
 use std::time::Duration;
 
 use assay_ledger::{AccountId, Status, Timestamp, TokenId, proto};
 
-use super::State;
+use super::{CustomFee, State};
+use crate::handler::ensure;
 
 #[derive(Clone, Debug)]
 pub struct Token {
@@ -26,18 +27,79 @@ pub struct Token {
     pub auto_renew_period: Option<Duration>,
     pub expiry: Timestamp,
     pub created: Timestamp,
+    pub modified: Timestamp,
+    pub is_nft: bool,
+    pub last_serial: i64,
+    pub custom_fees: Vec<CustomFee>,
+    pub fees_changed: Timestamp,
+    pub paused: bool,
+    pub deleted: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct TokenKeys {
-    pub admin: Option<proto::Key>,
-    pub kyc: Option<proto::Key>,
-    pub wipe: Option<proto::Key>,
-    pub supply: Option<proto::Key>,
-    pub freeze: Option<proto::Key>,
-    pub fee_schedule: Option<proto::Key>,
-    pub pause: Option<proto::Key>,
-    pub metadata: Option<proto::Key>,
+/// What one of a token's keys is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Admin,
+    FeeSchedule,
+    Supply,
+    Wipe,
+    Pause,
+    Freeze,
+    Kyc,
+    Metadata,
+}
+
+impl Role {
+    /// The status if the token has no such key.
+    pub(crate) fn absent(self) -> Status {
+        match self {
+            Self::Admin => Status::TokenIsImmutable,
+            Self::FeeSchedule => Status::TokenHasNoFeeScheduleKey,
+            Self::Supply => Status::TokenHasNoSupplyKey,
+            Self::Wipe => Status::TokenHasNoWipeKey,
+            Self::Pause => Status::TokenHasNoPauseKey,
+            Self::Freeze => Status::TokenHasNoFreezeKey,
+            Self::Kyc => Status::TokenHasNoKycKey,
+            Self::Metadata => Status::TokenHasNoMetadataKey,
+        }
+    }
+
+    /// The status if a key for it is malformed.
+    pub(crate) fn invalid(self) -> Status {
+        match self {
+            Self::Admin => Status::InvalidAdminKey,
+            Self::FeeSchedule => Status::InvalidCustomFeeScheduleKey,
+            Self::Supply => Status::InvalidSupplyKey,
+            Self::Wipe => Status::InvalidWipeKey,
+            Self::Pause => Status::InvalidPauseKey,
+            Self::Freeze => Status::InvalidFreezeKey,
+            Self::Kyc => Status::InvalidKycKey,
+            Self::Metadata => Status::InvalidMetadataKey,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TokenKeys([Option<proto::Key>; 8]);
+
+impl TokenKeys {
+    pub(crate) fn required(&self, role: Role) -> Result<&proto::Key, Status> {
+        self[role].as_ref().ok_or(role.absent())
+    }
+}
+
+impl Index<Role> for TokenKeys {
+    type Output = Option<proto::Key>;
+
+    fn index(&self, role: Role) -> &Self::Output {
+        &self.0[role as usize]
+    }
+}
+
+impl IndexMut<Role> for TokenKeys {
+    fn index_mut(&mut self, role: Role) -> &mut Self::Output {
+        &mut self.0[role as usize]
+    }
 }
 
 /// One account's association with one token.
@@ -52,32 +114,83 @@ pub struct Relation {
     pub created: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct AirdropId {
-    pub receiver: AccountId,
-    pub sender: AccountId,
-    pub token: TokenId,
-}
-
-/// A pending airdrop. Nothing is held back for it: the sender keeps the tokens until the claim.
-#[derive(Clone, Copy, Debug)]
-pub struct Airdrop {
-    pub amount: i64,
-    pub changed: Timestamp,
-}
-
 impl State {
     pub fn token(&self, id: TokenId) -> Option<&Token> {
         self.tokens.get(&id).map(|token| &**token)
     }
 
-    pub fn tokens(&self) -> impl Iterator<Item = (TokenId, &Token)> {
-        self.tokens.iter().map(|(id, token)| (*id, &**token))
+    pub fn tokens(
+        &self,
+        numbers: RangeInclusive<u64>,
+    ) -> impl DoubleEndedIterator<Item = (TokenId, &Token)> {
+        self.tokens
+            .range(TokenId(*numbers.start())..=TokenId(*numbers.end()))
+            .map(|(id, token)| (*id, &**token))
     }
 
-    pub(crate) fn usable_token(&self, id: Option<&proto::TokenId>) -> Result<TokenId, Status> {
-        let id = id.and_then(TokenId::from_proto);
-        id.filter(|id| self.tokens.contains_key(id)).ok_or(Status::InvalidTokenId)
+    /// It may be deleted or paused.
+    pub fn existing_token(&self, id: Option<&proto::TokenId>) -> Result<(TokenId, &Token), Status> {
+        id.and_then(TokenId::from_proto)
+            .and_then(|id| Some((id, self.token(id)?)))
+            .ok_or(Status::InvalidTokenId)
+    }
+
+    /// It may be paused.
+    pub(crate) fn live_token(
+        &self,
+        id: Option<&proto::TokenId>,
+    ) -> Result<(TokenId, &Token), Status> {
+        self.existing_token(id)
+            .and_then(|found| ensure(!found.1.deleted, Status::TokenWasDeleted).map(|()| found))
+    }
+
+    pub(crate) fn usable_token(
+        &self,
+        id: Option<&proto::TokenId>,
+    ) -> Result<(TokenId, &Token), Status> {
+        self.live_token(id)
+            .and_then(|found| ensure(!found.1.paused, Status::TokenIsPaused).map(|()| found))
+    }
+
+    pub(crate) fn usable(&self, id: TokenId) -> Result<&Token, Status> {
+        self.usable_token(Some(&id.to_proto())).map(|(_, token)| token)
+    }
+
+    /// For a token that the caller has already found.
+    pub(crate) fn token_mut(&mut self, id: TokenId, now: Timestamp) -> &mut Token {
+        let token = Arc::make_mut(self.tokens.get_mut(&id).expect("the caller found this token"));
+        token.modified = now;
+        token
+    }
+
+    /// An association that is not frozen.
+    pub(crate) fn open_relation(
+        &self,
+        account: AccountId,
+        token: TokenId,
+    ) -> Result<&Relation, Status> {
+        let relation = self.relation(account, token).ok_or(Status::TokenNotAssociatedToAccount)?;
+        ensure(!relation.frozen, Status::AccountFrozenForToken).map(|()| relation)
+    }
+
+    /// Whether nothing is withheld from the account for want of KYC.
+    pub fn has_kyc(&self, account: AccountId, token: TokenId) -> bool {
+        let needs_none = self.token(token).is_some_and(|token| token.keys[Role::Kyc].is_none());
+        self.relation(account, token).is_some_and(|relation| relation.kyc_granted || needs_none)
+    }
+
+    /// An association through which the token can move.
+    pub(crate) fn usable_relation(
+        &self,
+        account: AccountId,
+        token: TokenId,
+    ) -> Result<&Relation, Status> {
+        let relation = self.open_relation(account, token)?;
+        ensure(
+            relation.kyc_granted || self.has_kyc(account, token),
+            Status::AccountKycNotGrantedForToken,
+        )
+        .map(|()| relation)
     }
 
     pub(crate) fn add_token(&mut self, token: Token) -> TokenId {
@@ -133,8 +246,8 @@ impl State {
         let relation = Relation {
             balance: 0,
             automatic,
-            frozen: terms.freeze_default && terms.keys.freeze.is_some() && !is_treasury,
-            kyc_granted: terms.keys.kyc.is_none() || is_treasury,
+            frozen: terms.freeze_default && terms.keys[Role::Freeze].is_some() && !is_treasury,
+            kyc_granted: terms.keys[Role::Kyc].is_none() || is_treasury,
             created: now,
         };
         self.relations.insert((account, token), relation);
@@ -149,39 +262,5 @@ impl State {
         if self.relations.remove(&(account, token)).is_some_and(|relation| relation.automatic) {
             self.account_mut(account).used_auto_associations -= 1;
         }
-    }
-
-    pub fn airdrop(&self, id: AirdropId) -> Option<&Airdrop> {
-        self.airdrops.get(&id)
-    }
-
-    /// By sender, then token.
-    pub fn airdrops_to(
-        &self,
-        receiver: AccountId,
-    ) -> impl DoubleEndedIterator<Item = (AirdropId, &Airdrop)> {
-        let first = AirdropId { receiver, ..AirdropId::default() };
-        let last = AirdropId { receiver, sender: AccountId(u64::MAX), token: TokenId(u64::MAX) };
-        self.airdrops.range(first..=last).map(|(id, airdrop)| (*id, airdrop))
-    }
-
-    /// By receiver, then token.
-    pub fn airdrops_from(
-        &self,
-        sender: AccountId,
-    ) -> impl DoubleEndedIterator<Item = (AirdropId, &Airdrop)> {
-        let beyond = AirdropId { receiver: AccountId(u64::MAX), ..AirdropId::default() };
-        let ids = self.airdrops_by_sender.range((sender, AirdropId::default())..(sender, beyond));
-        ids.map(|(_, id)| (*id, &self.airdrops[id]))
-    }
-
-    pub(crate) fn put_airdrop(&mut self, id: AirdropId, airdrop: Airdrop) {
-        self.airdrops.insert(id, airdrop);
-        self.airdrops_by_sender.insert((id.sender, id));
-    }
-
-    pub(crate) fn take_airdrop(&mut self, id: AirdropId) -> Option<Airdrop> {
-        self.airdrops_by_sender.remove(&(id.sender, id));
-        self.airdrops.remove(&id)
     }
 }

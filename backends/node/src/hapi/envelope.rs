@@ -2,7 +2,8 @@
 
 use assay_chain::{Signatures, Transaction};
 use assay_ledger::proto::signature_pair::Signature;
-use assay_ledger::{Address, PublicKey, Status, proto};
+use assay_ledger::proto::transaction_body::Data;
+use assay_ledger::{AccountId, Address, PublicKey, Status, proto};
 use ed25519_dalek::Verifier;
 use prost::Message;
 use sha3::{Digest, Keccak256};
@@ -11,8 +12,8 @@ use sha3::{Digest, Keccak256};
     deprecated,
     reason = "nodes still take the older envelope, though never mixed with the new"
 )]
-pub(super) fn open(wire: &proto::Transaction) -> Result<Transaction, Status> {
-    if wire.encoded_len() > Transaction::MAX_BYTES {
+pub(crate) fn open(wire: &proto::Transaction) -> Result<Transaction, Status> {
+    if wire.encoded_len() > Transaction::MAX_GOVERNANCE_BYTES {
         return Err(Status::TransactionOversize);
     }
     let uses_old_fields = !wire.body_bytes.is_empty() || wire.sig_map.is_some();
@@ -27,12 +28,24 @@ pub(super) fn open(wire: &proto::Transaction) -> Result<Transaction, Status> {
             &older
         }
     };
-    let signed =
-        proto::SignedTransaction::decode(&bytes[..]).or(Err(Status::InvalidTransaction))?;
+    let transaction = open_signed(bytes)?;
+    let Some(Data::AtomicBatch(batch)) = &transaction.body().data else { return Ok(transaction) };
+    let inner =
+        batch.transactions.iter().map(|bytes| open_signed(bytes)).collect::<Result<_, _>>()?;
+    Ok(transaction.with_inner(inner))
+}
+
+fn open_signed(bytes: &[u8]) -> Result<Transaction, Status> {
+    let signed = proto::SignedTransaction::decode(bytes).or(Err(Status::InvalidTransaction))?;
     let body = proto::TransactionBody::decode(&signed.body_bytes[..]).ok();
     let body = body.filter(|body| body.data.is_some());
     let (body, map) = body.zip(signed.sig_map).ok_or(Status::InvalidTransactionBody)?;
 
+    let payer =
+        body.transaction_id.as_ref().and_then(|id| AccountId::from_proto(id.account_id.as_ref()?));
+    if !Transaction::fits(bytes.len(), payer) {
+        return Err(Status::TransactionOversize);
+    }
     let mut prefixes: Vec<_> = map.sig_pair.iter().map(|pair| &pair.pub_key_prefix).collect();
     prefixes.sort_unstable();
     if prefixes.windows(2).any(|pair| pair[1].starts_with(pair[0])) {

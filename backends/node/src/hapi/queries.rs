@@ -1,212 +1,250 @@
-//! HAPI queries: receipts, records, balances and account info.
+//! HAPI queries: what each costs, who pays, and what it finds.
 
-use assay_chain::{Record, Refusal, fees};
+use std::time::Duration;
+
+use assay_chain::fees::{self, Tinycents};
+use assay_chain::{Chain, Index, Record, Refusal, State};
 use assay_ledger::proto::crypto_get_account_balance_query::BalanceSource;
 use assay_ledger::proto::query::Query;
 use assay_ledger::proto::response::Response;
 use assay_ledger::proto::{QueryHeader, ResponseHeader, ResponseType};
-use assay_ledger::{AccountId, ExchangeRate, Hbar, Status, TransactionId, proto};
+use assay_ledger::{AccountId, Hbar, NftId, Status, Timestamp, TransactionId, proto};
 
-use super::{encode, envelope};
-use crate::network::{Network, Progress};
+use super::{envelope, info, record};
+use crate::network::Network;
 
-/// Answers each of the listed queries with `NOT_SUPPORTED`, in its own kind of reply.
-macro_rules! unsupported {
-    ($query:expr; $($asked:ident => $variant:ident($reply:ident)),* $(,)?) => {
+/// How far back `getAccountRecords` looks.
+const RECORD_LIFETIME: Duration = Duration::from_secs(180);
+const MAX_ACCOUNT_RECORDS: usize = 100;
+
+/// Each row gives a query, its reply, its price, and how the chain answers it. The header is filled in here.
+macro_rules! queries {
+    ($network:expr, $query:expr, $asked:ident, $chain:ident;
+        $($kind:ident => $variant:ident($reply:ident), $price:expr, $read:expr;)*
+    ) => {
         match $query {
-            $(Query::$asked(query) => {
-                let header = reply_header(query.header.as_ref(), Status::NotSupported.into());
-                let mut reply = proto::$reply::default();
+            $(Query::$kind($asked) => {
+                let read = |#[allow(unused_variables)] $chain: &Chain| -> Result<proto::$reply, Status> { $read };
+                let (header, found) = respond($network, $asked.header.as_ref(), $price, read);
+                let mut reply = found.unwrap_or_default();
                 reply.header = header;
                 Response::$variant(reply)
             })*
-            _ => return None,
         }
     };
 }
 
 pub(super) fn answer(network: &Network, query: proto::Query) -> Option<proto::Response> {
-    let response = match query.query? {
-        Query::TransactionGetReceipt(query) => {
-            Response::TransactionGetReceipt(receipt(network, &query))
-        }
-        Query::TransactionGetRecord(query) => {
-            Response::TransactionGetRecord(record(network, &query))
-        }
-        Query::CryptogetAccountBalance(query) => {
-            Response::CryptogetAccountBalance(balance(network, &query))
-        }
-        Query::CryptoGetInfo(query) => Response::CryptoGetInfo(info(network, &query)),
-        Query::ContractGetInfo(query) => Response::ContractGetInfo(contract_info(network, &query)),
-        other => unsupported! { other;
-            ContractCallLocal => ContractCallLocal(ContractCallLocalResponse),
+    const FREE: Tinycents = 0;
+    const PAID: Tinycents = fees::QUERY;
+    const UNSUPPORTED: Status = Status::NotSupported;
+    let file_price = |id| {
+        fees::file_query(
+            network.with_chain(|chain| chain.state().file(id).map_or(0, |it| it.1.contents.len())),
+        )
+    };
+    let waiting = |id: &Option<proto::TransactionId>| {
+        id.as_ref().and_then(TransactionId::from_proto).is_some_and(|id| network.is_waiting(id))
+    };
+    let query = query.query?;
+    // Read before the chain is, so that a transaction which is handled in between is not missed by both.
+    let is_waiting =
+        matches!(&query, Query::TransactionGetReceipt(query) if waiting(&query.transaction_id));
 
-            ContractGetBytecode => ContractGetBytecodeResponse(ContractGetBytecodeResponse),
-            CryptoGetAccountRecords => CryptoGetAccountRecords(CryptoGetAccountRecordsResponse),
-            FileGetContents => FileGetContents(FileGetContentsResponse),
-            FileGetInfo => FileGetInfo(FileGetInfoResponse),
-            ConsensusGetTopicInfo => ConsensusGetTopicInfo(ConsensusGetTopicInfoResponse),
-            NetworkGetVersionInfo => NetworkGetVersionInfo(NetworkGetVersionInfoResponse),
-            TokenGetInfo => TokenGetInfo(TokenGetInfoResponse),
-            TokenGetNftInfo => TokenGetNftInfo(TokenGetNftInfoResponse),
-            ScheduleGetInfo => ScheduleGetInfo(ScheduleGetInfoResponse),
-            AccountDetails => AccountDetails(GetAccountDetailsResponse),
-        },
+    let response = queries! { network, query, q, chain;
+        TransactionGetReceipt => TransactionGetReceipt(TransactionGetReceiptResponse), FREE, receipt(chain, &q, is_waiting);
+        TransactionGetRecord => TransactionGetRecord(TransactionGetRecordResponse), PAID, full_record(chain, &q);
+        CryptogetAccountBalance => CryptogetAccountBalance(CryptoGetAccountBalanceResponse), FREE, balance(chain.state(), &q, network.testnet_limits);
+        CryptoGetAccountRecords => CryptoGetAccountRecords(CryptoGetAccountRecordsResponse), PAID, account_records(chain, &q);
+        CryptoGetInfo => CryptoGetInfo(CryptoGetInfoResponse), PAID, info::account(chain.state(), live(chain.state(), &q.account_id)?);
+        AccountDetails => AccountDetails(GetAccountDetailsResponse), PAID, info::account_details(chain.state(), live(chain.state(), &q.account_id)?);
+        ContractGetInfo => ContractGetInfo(ContractGetInfoResponse), PAID, info::contract(chain.state(), q.contract_id.as_ref());
+        TokenGetInfo => TokenGetInfo(TokenGetInfoResponse), PAID, chain.state().existing_token(q.token.as_ref()).map(info::token);
+        TokenGetNftInfo => TokenGetNftInfo(TokenGetNftInfoResponse), PAID, info::nft(chain.state(), nft_id(q.nft_id)?);
+        ConsensusGetTopicInfo => ConsensusGetTopicInfo(ConsensusGetTopicInfoResponse), PAID, chain.state().live_topic(q.topic_id.as_ref()).map(info::topic);
+        ScheduleGetInfo => ScheduleGetInfo(ScheduleGetInfoResponse), PAID, chain.state().current_schedule(q.schedule_id.as_ref()).map(info::schedule);
+        FileGetInfo => FileGetInfo(FileGetInfoResponse), PAID, chain.state().file(q.file_id.as_ref()).map(info::file);
+        FileGetContents => FileGetContents(FileGetContentsResponse), file_price(q.file_id.as_ref()), chain.state().file(q.file_id.as_ref()).map(info::file_contents);
+        NetworkGetVersionInfo => NetworkGetVersionInfo(NetworkGetVersionInfoResponse), PAID, Ok(info::version());
+        ContractCallLocal => ContractCallLocal(ContractCallLocalResponse), FREE, Err(UNSUPPORTED);
+        ContractGetBytecode => ContractGetBytecodeResponse(ContractGetBytecodeResponse), FREE, Err(UNSUPPORTED);
+        ContractGetRecords => ContractGetRecordsResponse(ContractGetRecordsResponse), FREE, Err(UNSUPPORTED);
+        GetByKey => GetByKey(GetByKeyResponse), FREE, Err(UNSUPPORTED);
+        GetBySolidityId => GetBySolidityId(GetBySolidityIdResponse), FREE, Err(UNSUPPORTED);
+        CryptoGetLiveHash => CryptoGetLiveHash(CryptoGetLiveHashResponse), FREE, Err(UNSUPPORTED);
+        CryptoGetProxyStakers => CryptoGetProxyStakers(CryptoGetStakersResponse), FREE, Err(UNSUPPORTED);
+        TransactionGetFastRecord => TransactionGetFastRecord(TransactionGetFastRecordResponse), FREE, Err(UNSUPPORTED);
+        TokenGetAccountNftInfos => TokenGetAccountNftInfos(TokenGetAccountNftInfosResponse), FREE, Err(UNSUPPORTED);
+        TokenGetNftInfos => TokenGetNftInfos(TokenGetNftInfosResponse), FREE, Err(UNSUPPORTED);
+        NetworkGetExecutionTime => NetworkGetExecutionTime(NetworkGetExecutionTimeResponse), FREE, Err(UNSUPPORTED);
     };
     Some(proto::Response { response: Some(response) })
 }
 
-fn reply_header(asked: Option<&QueryHeader>, answer: Refusal) -> Option<ResponseHeader> {
-    Some(ResponseHeader {
-        node_transaction_precheck_code: answer.status.into(),
-        response_type: asked.map_or(0, |header| header.response_type),
-        cost: answer.cost.0.unsigned_abs(),
-        state_proof: Vec::new(),
-    })
-}
-
-fn rate(network: &Network) -> ExchangeRate {
-    network.with_chain(|chain| chain.state().rate)
-}
-
 /// The reply's header and, unless the query was refused or only asked its cost, what `read` found.
+///
+/// As on a real node, the answer is that of the moment before the payment reaches consensus.
 fn respond<T>(
     network: &Network,
     asked: Option<&QueryHeader>,
-    price: fees::Tinycents,
-    read: impl FnOnce() -> Result<T, Status>,
+    price: Tinycents,
+    read: impl FnOnce(&Chain) -> Result<T, Status>,
 ) -> (Option<ResponseHeader>, Option<T>) {
-    let cost = rate(network).convert(price);
+    let (cost, found) =
+        network.with_chain(|chain| (chain.state().rate.convert(price), read(chain)));
     let answer = || match asked.map_or(ResponseType::AnswerOnly, QueryHeader::response_type) {
-        ResponseType::CostAnswer => read().map(|_| (cost, None)).map_err(Refusal::from),
+        ResponseType::CostAnswer => found.map(|_| (cost, None)).map_err(Refusal::from),
         ResponseType::AnswerOnly => {
             if price > 0 {
                 let payment = asked.and_then(|header| header.payment.as_ref());
-                let payment = envelope::open(payment.ok_or(Status::InvalidTransactionBody)?)?;
-                network.submit(payment, Some(cost))?;
+                network.submit(
+                    envelope::open(payment.ok_or(Status::InsufficientTxFee)?)?,
+                    Some(cost),
+                )?;
             }
-            Ok((Hbar::ZERO, Some(read()?)))
+            Ok((Hbar::ZERO, Some(found?)))
         }
         _ => Err(Status::NotSupported.into()),
     };
-    match answer() {
-        Ok((cost, found)) => (reply_header(asked, Refusal { status: Status::Ok, cost }), found),
-        Err(refusal) => (reply_header(asked, refusal), None),
-    }
+    let (Refusal { status, cost }, found) = match answer() {
+        Ok((cost, found)) => (Refusal { status: Status::Ok, cost }, found),
+        Err(refusal) => (refusal, None),
+    };
+    let header = ResponseHeader {
+        node_transaction_precheck_code: status.into(),
+        response_type: asked.map_or(0, |header| header.response_type),
+        cost: cost.0.unsigned_abs(),
+        state_proof: Vec::new(),
+    };
+    (Some(header), found)
 }
 
-/// A transaction's record and its children's. `None` while it waits for consensus.
-fn look_up(
-    network: &Network,
-    id: Option<&proto::TransactionId>,
+/// The records that a transaction id names.
+struct Family<'a> {
+    own: &'a Record,
+    duplicates: Vec<&'a Record>,
+    children: Vec<&'a Record>,
+}
+
+fn family<'a>(
+    chain: &'a Chain,
+    wire: &Option<proto::TransactionId>,
     unseen: Status,
-) -> Result<Option<(Record, Vec<Record>)>, Status> {
-    let wire = id.ok_or(Status::InvalidTransactionId)?;
-    let id = TransactionId::from_proto(wire).ok_or(Status::InvalidTransactionId)?;
-    match network.progress(id) {
-        _ if wire.scheduled => Err(unseen),
-        Progress::Unseen => Err(unseen),
-        Progress::Waiting => Ok(None),
-        Progress::Handled { record, children } if wire.nonce == 0 => Ok(Some((*record, children))),
-        Progress::Handled { children, .. } => {
-            let child = children.into_iter().find(|child| child.nonce as i32 == wire.nonce);
-            Ok(Some((child.ok_or(unseen)?, Vec::new())))
-        }
-    }
+) -> Result<Family<'a>, Status> {
+    let (wire, id) = wire
+        .as_ref()
+        .and_then(|wire| Some((wire, TransactionId::from_proto(wire)?)))
+        .ok_or(Status::InvalidTransactionId)?;
+    let all =
+        chain.history().family(id).filter(|record| record.schedule_ref.is_some() == wire.scheduled);
+    let (same, others): (Vec<_>, Vec<_>) =
+        all.partition(|record| record.nonce as i32 == wire.nonce);
+    let (&own, duplicates) = same.split_first().ok_or(unseen)?;
+    Ok(Family {
+        own,
+        duplicates: duplicates.to_vec(),
+        children: if wire.nonce == 0 { others } else { Vec::new() },
+    })
 }
 
 fn receipt(
-    network: &Network,
+    chain: &Chain,
     query: &proto::TransactionGetReceiptQuery,
-) -> proto::TransactionGetReceiptResponse {
-    let read = || look_up(network, query.transaction_id.as_ref(), Status::ReceiptNotFound);
-    let (header, found) = respond(network, query.header.as_ref(), 0, read);
-    let mut response = proto::TransactionGetReceiptResponse { header, ..Default::default() };
-    match found {
-        Some(Some((record, children))) => {
-            let rate = rate(network);
-            response.receipt = Some(encode::receipt(&record, rate));
-            let children = children.iter().filter(|_| query.include_child_receipts);
-            response.child_transaction_receipts =
-                children.map(|it| encode::receipt(it, rate)).collect();
+    is_waiting: bool,
+) -> Result<proto::TransactionGetReceiptResponse, Status> {
+    let found = match family(chain, &query.transaction_id, Status::ReceiptNotFound) {
+        Err(Status::ReceiptNotFound) if is_waiting => {
+            let receipt = Some(proto::TransactionReceipt {
+                status: Status::Unknown.into(),
+                ..Default::default()
+            });
+            return Ok(proto::TransactionGetReceiptResponse { receipt, ..Default::default() });
         }
-        Some(None) => {
-            let status = Status::Unknown.into();
-            response.receipt = Some(proto::TransactionReceipt { status, ..Default::default() });
-        }
-        None => {}
-    }
-    response
+        found => found?,
+    };
+    let encode = |record: &Record| record::receipt(record, chain.state().rate);
+    Ok(proto::TransactionGetReceiptResponse {
+        header: None,
+        receipt: Some(encode(found.own)),
+        duplicate_transaction_receipts: found
+            .duplicates
+            .into_iter()
+            .filter(|_| query.include_duplicates)
+            .map(encode)
+            .collect(),
+        child_transaction_receipts: found
+            .children
+            .into_iter()
+            .filter(|_| query.include_child_receipts)
+            .map(encode)
+            .collect(),
+    })
 }
 
-fn record(
-    network: &Network,
+fn full_record(
+    chain: &Chain,
     query: &proto::TransactionGetRecordQuery,
-) -> proto::TransactionGetRecordResponse {
-    let unseen = Status::RecordNotFound;
-    let read = || look_up(network, query.transaction_id.as_ref(), unseen)?.ok_or(unseen);
-    let (header, found) = respond(network, query.header.as_ref(), fees::QUERY, read);
-    let mut response = proto::TransactionGetRecordResponse { header, ..Default::default() };
-    if let Some((record, children)) = found {
-        let rate = rate(network);
-        response.transaction_record = Some(encode::record(&record, rate));
-        let children = children.iter().filter(|_| query.include_child_records);
-        response.child_transaction_records = children.map(|it| encode::record(it, rate)).collect();
-    }
-    response
+) -> Result<proto::TransactionGetRecordResponse, Status> {
+    let found = family(chain, &query.transaction_id, Status::RecordNotFound)?;
+    let encode = |record: &Record| record::record(record, chain.state().rate);
+    Ok(proto::TransactionGetRecordResponse {
+        header: None,
+        transaction_record: Some(encode(found.own)),
+        duplicate_transaction_records: found
+            .duplicates
+            .into_iter()
+            .filter(|_| query.include_duplicates)
+            .map(encode)
+            .collect(),
+        child_transaction_records: found
+            .children
+            .into_iter()
+            .filter(|_| query.include_child_records)
+            .map(encode)
+            .collect(),
+    })
 }
 
-fn live(state: &assay_chain::State, id: Option<AccountId>) -> Result<AccountId, Status> {
-    let id = id.ok_or(Status::InvalidAccountId)?;
-    state.usable_account(id).map(|_| id)
+fn account_records(
+    chain: &Chain,
+    query: &proto::CryptoGetAccountRecordsQuery,
+) -> Result<proto::CryptoGetAccountRecordsResponse, Status> {
+    let id = live(chain.state(), &query.account_id)?;
+    let recent = chain.time(Timestamp::now()) - RECORD_LIFETIME..=Timestamp(u64::MAX);
+    let paid =
+        chain.history().indexed(Index::Account(id), recent).filter(|record| record.payer == id);
+    let records =
+        paid.take(MAX_ACCOUNT_RECORDS).map(|it| record::record(it, chain.state().rate)).collect();
+    Ok(proto::CryptoGetAccountRecordsResponse {
+        header: None,
+        account_id: Some(id.to_proto()),
+        records,
+    })
 }
 
 fn balance(
-    network: &Network,
+    state: &State,
     query: &proto::CryptoGetAccountBalanceQuery,
-) -> proto::CryptoGetAccountBalanceResponse {
-    let read = |state: &assay_chain::State| {
-        let id = match query.balance_source.as_ref().ok_or(Status::InvalidAccountId)? {
-            BalanceSource::AccountId(id) => live(state, state.resolve(Some(id)))?,
-            BalanceSource::ContractId(id) => {
-                let id = state.resolve_contract(Some(id)).ok_or(Status::InvalidContractId)?;
-                live(state, Some(id)).or(Err(Status::ContractDeleted))?
-            }
-        };
-        Ok(encode::balance(state, id))
-    };
-    // Testnet retired this query by leaving it no throttle capacity.
-    let read = || {
-        if network.testnet_limits {
-            Err(Status::Busy)
-        } else {
-            network.with_chain(|chain| read(chain.state()))
+    is_retired: bool,
+) -> Result<proto::CryptoGetAccountBalanceResponse, Status> {
+    let id = match query.balance_source.as_ref().ok_or(Status::InvalidAccountId)? {
+        // Testnet retired this query by leaving it no throttle capacity.
+        _ if is_retired => return Err(Status::Busy),
+        BalanceSource::AccountId(id) => live(state, &Some(id.clone()))?,
+        BalanceSource::ContractId(id) => {
+            let id = state.resolve_contract(Some(id)).ok_or(Status::InvalidContractId)?;
+            state.usable_account(id).map(|_| id).or(Err(Status::ContractDeleted))?
         }
     };
-    let (header, found) = respond(network, query.header.as_ref(), 0, read);
-    proto::CryptoGetAccountBalanceResponse { header, ..found.unwrap_or_default() }
+    Ok(info::balance(state, id))
 }
 
-fn info(network: &Network, query: &proto::CryptoGetInfoQuery) -> proto::CryptoGetInfoResponse {
-    let read = |state: &assay_chain::State| {
-        let id = live(state, state.resolve(query.account_id.as_ref()))?;
-        Ok(encode::account_info(state, id, state.usable_account(id)?))
-    };
-    let read = || network.with_chain(|chain| read(chain.state()));
-    let (header, account_info) = respond(network, query.header.as_ref(), fees::QUERY, read);
-    proto::CryptoGetInfoResponse { header, account_info }
+fn live(state: &State, id: &Option<proto::AccountId>) -> Result<AccountId, Status> {
+    let id = state.resolve(id.as_ref()).ok_or(Status::InvalidAccountId)?;
+    state.usable_account(id).map(|_| id)
 }
 
-fn contract_info(
-    network: &Network,
-    query: &proto::ContractGetInfoQuery,
-) -> proto::ContractGetInfoResponse {
-    let read = |state: &assay_chain::State| {
-        let id = state.resolve_contract(query.contract_id.as_ref());
-        id.and_then(|id| Some(encode::contract_info(state, id, state.account(id)?)))
-            .ok_or(Status::InvalidContractId)
-    };
-    let read = || network.with_chain(|chain| read(chain.state()));
-    let (header, contract_info) = respond(network, query.header.as_ref(), fees::QUERY, read);
-    proto::ContractGetInfoResponse { header, contract_info }
+fn nft_id(id: Option<proto::NftId>) -> Result<NftId, Status> {
+    let id = NftId::from_proto(&id.ok_or(Status::InvalidNftId)?).ok_or(Status::InvalidTokenId)?;
+    Some(id).filter(|id| id.serial > 0).ok_or(Status::InvalidTokenNftSerialNumber)
 }

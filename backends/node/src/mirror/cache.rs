@@ -35,9 +35,9 @@ impl Cache {
 
 fn max_age(route: &str) -> Duration {
     Duration::from_secs(match route {
-        "/transactions/:id" => 600,
-        "/network/exchangerate" | "/network/nodes" => 60,
-        "/accounts" => 10,
+        "/transactions/:id" | "/topics/:id/messages/:number" | "/topics/messages/:id" => 600,
+        _ if route.starts_with("/network/") || route.ends_with("/rewards") => 60,
+        "/accounts" | "/schedules" | "/tokens" => 10,
         "/tokens/:id" => 5,
         "/accounts/:id" | "/transactions" => 2,
         _ => 1,

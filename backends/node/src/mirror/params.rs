@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use assay_ledger::{AccountId, Timestamp};
+use assay_chain::State;
+use assay_chain::state::Alias;
+use assay_ledger::{AccountId, PublicKey, Timestamp};
 use axum::http::Uri;
+use data_encoding::BASE32_NOPAD;
 use serde_json::{Value, json};
 
 use super::Failure;
@@ -20,6 +23,30 @@ pub(super) fn invalid(parameter: &str) -> String {
 /// An entity's number, written `0.0.N` or `N`.
 pub(super) fn entity_number(text: &str) -> Option<u64> {
     text.parse::<AccountId>().map(|id| id.0).ok().or_else(|| text.parse().ok())
+}
+
+/// The account behind an id, an EVM address or a base32 alias. `None` if the text is none of those.
+pub(super) fn account(state: &State, text: &str) -> Option<Option<AccountId>> {
+    if let Some(number) = entity_number(text).filter(|_| text.len() < 40) {
+        return Some(Some(AccountId(number)));
+    }
+    let text = text.strip_prefix("0.0.").unwrap_or(text);
+    let key = || Alias::from_bytes(&BASE32_NOPAD.decode(text.to_uppercase().as_bytes()).ok()?);
+    text.parse().ok().map(Alias::Evm).or_else(key).map(|alias| state.aliased(alias))
+}
+
+/// Whether a compound key lies in its parts' ranges. Where several parts are bounded on one side, the
+/// mirror compares them as a tuple, which is how its `next` links work.
+pub(super) fn within<const N: usize>(key: [u64; N], ranges: &[RangeInclusive<u64>; N]) -> bool {
+    let (exact, open): (Vec<_>, Vec<_>) =
+        key.into_iter().zip(ranges).partition(|(_, range)| range.start() == range.end());
+    let (lower, upper) = (
+        open.iter().filter(|(_, range)| *range.start() > 0),
+        open.iter().filter(|(_, range)| *range.end() < u64::MAX),
+    );
+    exact.iter().all(|(part, range)| range.contains(part))
+        && lower.clone().map(|(part, _)| part).ge(lower.map(|(_, range)| range.start()))
+        && upper.clone().map(|(part, _)| part).le(upper.map(|(_, range)| range.end()))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,13 +108,27 @@ impl Params {
 
     pub fn page(&mut self, default_order: Order) -> Page {
         let limit = self.one("limit", |text| text.parse().ok().filter(|&limit: &usize| limit > 0));
-        let order = self.one("order", |text| match text {
-            "asc" => Some(Order::Ascending),
-            "desc" => Some(Order::Descending),
-            _ => None,
-        });
-        let limit = limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT);
-        Page { order: order.unwrap_or(default_order), limit }
+        Page {
+            order: self.order(default_order),
+            limit: limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT),
+        }
+    }
+
+    pub fn order(&mut self, default: Order) -> Order {
+        self.choice("order", ("asc", Order::Ascending), ("desc", Order::Descending))
+            .unwrap_or(default)
+    }
+
+    /// A parameter that is one of two words.
+    pub fn choice<T: Copy>(
+        &mut self,
+        name: &'static str,
+        one: (&str, T),
+        other: (&str, T),
+    ) -> Option<T> {
+        self.one(name, |text| {
+            [one, other].into_iter().find(|(word, _)| *word == text).map(|(_, value)| value)
+        })
     }
 
     /// What a parameter's `eq`, `gt`, `gte`, `lt` and `lte` filters leave. It may be empty.
@@ -143,6 +184,20 @@ impl Params {
         self.range(name, entity_number)
     }
 
+    pub fn numbers(&mut self, name: &'static str) -> RangeInclusive<u64> {
+        self.range(name, |text| text.parse().ok())
+    }
+
+    /// Raw or DER, in hex.
+    pub fn public_key(&mut self, name: &'static str) -> Option<PublicKey> {
+        self.one(name, |text| {
+            let bytes = hex::decode(text.trim_start_matches("0x")).ok()?;
+            // DER wraps an Ed25519 key in 12 bytes, and an ECDSA one in more.
+            let length = if matches!(bytes.len(), 32 | 44) { 32 } else { 33 };
+            PublicKey::from_raw(&bytes[bytes.len().checked_sub(length)?..])
+        })
+    }
+
     pub fn times(&mut self) -> RangeInclusive<Timestamp> {
         let range = self.range("timestamp", |text| text.parse().ok().map(|time: Timestamp| time.0));
         Timestamp(*range.start())..=Timestamp(*range.end())
@@ -159,7 +214,7 @@ impl Params {
     }
 
     /// The `links` of a page. A full page has a next one, which starts past the `cursor` of its last
-    /// row: a list of parameters and their values, most significant first.
+    /// row: a list of parameters and their values, most significant first, and empty where it has none.
     pub fn links<T>(
         &self,
         page: Page,
@@ -169,18 +224,25 @@ impl Params {
         let Some(last) = rows.last().filter(|_| rows.len() == page.limit) else {
             return json!({ "next": null });
         };
-        let cursor = cursor(last);
+        let is_pinned = |name: &str| {
+            self.pairs.iter().any(|(key, value)| key == name && !value.starts_with(['g', 'l']))
+        };
+        let all = cursor(last);
+        let moving = all.iter().enumerate().filter(|(position, (name, value))| {
+            !value.is_empty() && (*position == 0 || !is_pinned(name))
+        });
+        let moving: Vec<_> = moving.map(|(_, part)| part).collect();
         let past = if page.order == Order::Ascending { "gt" } else { "lt" };
         let is_replaced = |(name, value): &&(String, String)| {
-            cursor.iter().any(|(key, _)| key == name) && value.starts_with(past)
+            all.iter().any(|(key, _)| key == name) && value.starts_with(past)
         };
-        // Every pair passed `finish`, so none needs escaping.
-        let kept = self.pairs.iter().filter(|pair| !is_replaced(pair));
-        let mut query: Vec<_> = kept.map(|(name, value)| format!("{name}={value}")).collect();
-        for (position, (name, value)) in cursor.iter().enumerate() {
-            let or_equal = if position + 1 < cursor.len() { "e" } else { "" };
-            query.push(format!("{name}={past}{or_equal}:{value}"));
+
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(self.pairs.iter().filter(|pair| !is_replaced(pair)));
+        for (position, (name, value)) in moving.iter().enumerate() {
+            let or_equal = if position + 1 < moving.len() { "e" } else { "" };
+            query.append_pair(name, &format!("{past}{or_equal}:{value}"));
         }
-        json!({ "next": format!("{}?{}", self.path, query.join("&")) })
+        json!({ "next": format!("{}?{}", self.path, query.finish().replace("%3A", ":")) })
     }
 }

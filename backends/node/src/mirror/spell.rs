@@ -1,5 +1,6 @@
 //! The mirror's spellings of values that several routes share.
 
+use assay_chain::state::FixedFee;
 use assay_ledger::{PublicKey, Timestamp, proto};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -23,4 +24,12 @@ pub(super) fn key(key: Option<&proto::Key>) -> Value {
 /// A span of validity that has not ended.
 pub(super) fn since(time: Timestamp) -> Value {
     json!({ "from": time, "to": null })
+}
+
+pub(super) fn fixed_fee(fee: FixedFee) -> Value {
+    json!({ "amount": fee.amount, "denominating_token_id": fee.token })
+}
+
+pub(super) fn fraction(fraction: proto::Fraction) -> Value {
+    json!({ "numerator": fraction.numerator, "denominator": fraction.denominator })
 }

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use assay_chain::{History, NODE, Record};
-use assay_ledger::{AccountId, Asset, Status, Timestamp, TransactionId};
+use assay_chain::{History, Index, NODE, Record};
+use assay_ledger::{AccountId, Asset, Status, Timestamp, TokenId, TransactionId};
 use serde_json::{Value, json};
 
 use super::params::{Order, Page, Params, entity_number};
@@ -15,6 +15,8 @@ pub(super) struct Filter {
     name: Option<String>,
     times: RangeInclusive<Timestamp>,
     succeeded: Option<bool>,
+    /// Whether the account's holdings must have risen, or fallen.
+    credited: Option<bool>,
 }
 
 impl Filter {
@@ -28,16 +30,35 @@ impl Filter {
                 .one("transactiontype", |text| Some(text).filter(is_name).map(str::to_uppercase)),
             times: Timestamp(0)..=Timestamp(u64::MAX),
             succeeded: None,
+            credited: None,
         }
     }
 
     pub fn rows<'a>(&self, history: &'a History) -> Vec<&'a Record> {
+        let is_own = |account: AccountId| self.account.is_none_or(|own| own == account);
+        let moves = |record: &Record, credited: bool| {
+            record.movements.iter().any(|it| is_own(it.account) && (it.amount > 0) == credited)
+        };
+        let involves = |record: &Record, account: AccountId| {
+            record.payer == account
+                || record.movements.iter().any(|it| it.account == account)
+                || record.nft_moves.iter().any(|it| [it.from, it.to].contains(&Some(account)))
+        };
         let matches = |record: &&Record| {
             self.name.as_ref().is_none_or(|name| name == record.name)
                 && self.succeeded.is_none_or(|wanted| wanted == (record.status == Status::Success))
+                && self.credited.is_none_or(|credited| moves(record, credited))
+                && self.account.is_none_or(|account| involves(record, account))
         };
-        match self.account {
-            Some(id) => self.page.take(history.involving(id, self.times.clone()).filter(matches)),
+        let indexes = [
+            self.account.map(Index::Account),
+            self.name.as_deref().map(Index::name),
+            (self.succeeded == Some(false)).then_some(Index::Failed),
+        ];
+        match indexes.into_iter().flatten().min_by_key(|index| history.count(*index)) {
+            Some(narrowest) => {
+                self.page.take(history.indexed(narrowest, self.times.clone()).filter(matches))
+            }
             None => self.page.take(history.between(self.times.clone()).filter(matches)),
         }
     }
@@ -61,11 +82,8 @@ pub(super) fn list(request: &mut Request) -> Result<Value, Failure> {
         account: params
             .one("account.id", |text| entity_number(text.trim_start_matches("eq:")).map(AccountId)),
         times: params.times(),
-        succeeded: params.one("result", |text| match text {
-            "success" => Some(true),
-            "fail" => Some(false),
-            _ => None,
-        }),
+        succeeded: params.choice("result", ("success", true), ("fail", false)),
+        credited: params.choice("type", ("credit", true), ("debit", false)),
         ..Filter::of_account_route(params)
     };
     params.finish()?;
@@ -77,23 +95,39 @@ pub(super) fn list(request: &mut Request) -> Result<Value, Failure> {
 
 pub(super) fn one(request: &mut Request) -> Result<Value, Failure> {
     let nonce: Option<u32> = request.params.one("nonce", |text| text.parse().ok());
-    let only_scheduled = request.params.flag("scheduled") == Some(true);
+    let scheduled = request.params.flag("scheduled");
     request.params.finish()?;
     let id = TransactionId::from_mirror_form(&request.id).ok_or_else(|| {
-        let advice = "Invalid Transaction id. Please use \"shard.realm.num-sss-nnn\" format where sss \
-                      are seconds and nnn are nanoseconds";
+        let advice = "Invalid Transaction id. Please use \"shard.realm.num-sss-nnn\" format where sss are seconds and nnn are nanoseconds";
         Failure::BadRequest(vec![advice.to_owned()])
     })?;
-    let matches = |record: &&Record| !only_scheduled && nonce.is_none_or(|it| it == record.nonce);
-    let rows: Vec<_> = request.chain.history().family(id).filter(matches).map(row).collect();
+    let matches = |record: &&Record| {
+        scheduled.is_none_or(|it| it == record.schedule_ref.is_some())
+            && nonce.is_none_or(|it| it == record.nonce)
+    };
+    let history = request.chain.history();
+    let batched = history.record(id).into_iter().flat_map(|batch| history.inside(batch.consensus));
+    let rows: Vec<_> =
+        history.family(id).chain(batched).filter(matches).map(detailed_row).collect();
     if rows.is_empty() { Err(Failure::NotFound) } else { Ok(json!({ "transactions": rows })) }
+}
+
+fn detailed_row(record: &Record) -> Value {
+    let fees = record.assessed_fees.iter().map(|fee| {
+        json!({ "amount": fee.amount, "collector_account_id": fee.collector, "effective_payer_account_ids": fee.payers, "token_id": fee.token })
+    });
+    let mut row = row(record);
+    if !record.assessed_fees.is_empty() {
+        row["assessed_custom_fees"] = fees.collect();
+    }
+    row
 }
 
 pub(super) fn row(record: &Record) -> Value {
     let (mut transfers, mut token_transfers) = (Vec::new(), Vec::new());
     for movement in &record.movements {
-        let mut entry =
-            json!({ "account": movement.account, "amount": movement.amount, "is_approval": false });
+        let is_approval = record.approvals.contains(&(movement.asset, movement.account));
+        let mut entry = json!({ "account": movement.account, "amount": movement.amount, "is_approval": is_approval });
         match movement.asset {
             Asset::Hbar => transfers.push(entry),
             Asset::Token(token) => {
@@ -102,24 +136,34 @@ pub(super) fn row(record: &Record) -> Value {
             }
         }
     }
-    let is_top_level = record.nonce == 0;
+    let nfts = record.nft_moves.iter().map(|it| {
+        json!({ "is_approval": it.approved, "receiver_account_id": it.to, "sender_account_id": it.from, "serial_number": it.nft.serial, "token_id": it.nft.token })
+    });
+    let limits = record.max_custom_fees.iter().flat_map(|limit| {
+        let account = limit.account_id.as_ref().and_then(AccountId::from_proto);
+        limit.fees.iter().map(move |fee| {
+            json!({ "account_id": account, "amount": fee.amount, "denominating_token_id": fee.denominating_token_id.as_ref().and_then(TokenId::from_proto) })
+        })
+    });
+    let is_top_level = record.is_decisive() && record.parent.is_none();
     json!({
-        "batch_key": null,
+        "batch_key": spell::key(record.batch_key.as_deref()),
         "bytes": null,
         "charged_tx_fee": record.fee.0,
         "consensus_timestamp": record.consensus,
         "entity_id": record.entity.map(AccountId),
-        "high_volume": false,
-        "max_custom_fees": [],
+        "high_volume": record.high_volume_multiplier.is_some(),
+        "high_volume_pricing_multiplier": record.high_volume_multiplier.map(|it| it * 1000),
+        "max_custom_fees": limits.collect::<Value>(),
         "max_fee": record.fee_cap.0.to_string(),
         "memo_base64": spell::base64(record.memo.as_bytes()),
         "name": record.name,
-        "nft_transfers": [],
+        "nft_transfers": nfts.collect::<Value>(),
         "node": is_top_level.then_some(NODE),
         "nonce": record.nonce,
-        "parent_consensus_timestamp": null,
+        "parent_consensus_timestamp": record.parent,
         "result": record.status.as_str_name(),
-        "scheduled": false,
+        "scheduled": record.schedule_ref.is_some(),
         "staking_reward_transfers": [],
         "token_transfers": token_transfers,
         "transaction_hash": spell::base64(&record.hash),

@@ -8,7 +8,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use assay_ledger::{
-    AccountId, Locator, Outage, Status, Timestamp, TokenId, TopicEntry, TopicId, TransactionId,
+    AccountId, Asset, Locator, NftId, Outage, ScheduleId, Status, Timestamp, TokenId, TopicEntry,
+    TopicId, TransactionId,
 };
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep_until};
@@ -141,12 +142,12 @@ impl Mirror {
     }
 
     /// The account's associations, or only the one with `token`.
-    pub async fn holdings(
+    pub async fn relations(
         &self,
         account: AccountId,
         token: Option<TokenId>,
         readers: Readers,
-    ) -> Result<Vec<replies::Holding>, Outage> {
+    ) -> Result<Vec<replies::Relation>, Outage> {
         let filter = token.map(|token| format!("&token.id={token}")).unwrap_or_default();
         self.list(&format!("/accounts/{account}/tokens?{PAGE}{filter}"), readers).await
     }
@@ -159,9 +160,63 @@ impl Mirror {
         self.list(&format!("/accounts/{receiver}/airdrops/pending?{PAGE}"), readers).await
     }
 
-    /// A cached reply will do for what is asked of it, and a 404 is not cached.
-    pub async fn token(&self, token: TokenId) -> Result<Option<replies::Token>, Outage> {
-        Ok(self.get(&format!("/tokens/{token}")).await?.body)
+    pub async fn token(
+        &self,
+        token: TokenId,
+        readers: Readers,
+    ) -> Result<Option<replies::Token>, Outage> {
+        self.get_fresh(&format!("/tokens/{token}"), readers).await
+    }
+
+    pub async fn nft(&self, nft: NftId, readers: Readers) -> Result<Option<replies::Nft>, Outage> {
+        self.get_fresh(&format!("/tokens/{}/nfts/{}", nft.token, nft.serial), readers).await
+    }
+
+    pub async fn nfts_of(
+        &self,
+        account: AccountId,
+        token: TokenId,
+    ) -> Result<Vec<replies::Nft>, Outage> {
+        self.list(&format!("/accounts/{account}/nfts?{PAGE}&token.id={token}"), Readers::ThisRun)
+            .await
+    }
+
+    pub async fn allowance(
+        &self,
+        owner: AccountId,
+        spender: AccountId,
+        asset: Asset,
+        readers: Readers,
+    ) -> Result<i64, Outage> {
+        let (route, token) = match asset {
+            Asset::Hbar => ("crypto", None),
+            Asset::Token(token) => ("tokens", Some(token)),
+        };
+        let path = format!("/accounts/{owner}/allowances/{route}?{PAGE}&spender.id={spender}");
+        let rows: Vec<replies::Allowance> = self.list(&path, readers).await?;
+        Ok(rows
+            .iter()
+            .find(|it| (it.spender, it.token_id) == (spender, token))
+            .map_or(0, |it| it.amount))
+    }
+
+    /// The schedule, and the row of its transaction if that has run.
+    pub async fn schedule(
+        &self,
+        schedule: ScheduleId,
+        readers: Readers,
+    ) -> Result<Option<(replies::Schedule, Option<replies::Transaction>)>, Outage> {
+        let found: Option<replies::Schedule> =
+            self.get_fresh(&format!("/schedules/{schedule}"), readers).await?;
+        let Some(time) = found.as_ref().and_then(|it| it.executed_timestamp) else {
+            return Ok(found.map(|it| (it, None)));
+        };
+        let rows =
+            self.list(&format!("/transactions?timestamp={time}&{PAGE}"), Readers::ThisRun).await?;
+        let row = rows.into_iter().next().ok_or_else(|| {
+            Outage::Mirror(format!("it does not show the run of schedule {schedule}"))
+        })?;
+        Ok(found.map(|it| (it, Some(row))))
     }
 
     pub async fn topic_entries(
@@ -183,7 +238,8 @@ impl Mirror {
         Ok(exists.then_some(entries))
     }
 
-    async fn topic(&self, topic: TopicId) -> Result<Option<replies::Topic>, Outage> {
+    /// A cached reply will do for what is asked of it, and a 404 is not cached.
+    pub(crate) async fn topic(&self, topic: TopicId) -> Result<Option<replies::Topic>, Outage> {
         Ok(self.get(&format!("/topics/{topic}")).await?.body)
     }
 
@@ -196,7 +252,10 @@ impl Mirror {
         let reply = self
             .get_by::<Page<_>>(&format!("/transactions/{}", id.mirror_form()), deadline)
             .await?;
-        Ok(reply.body.map(|page| page.rows).unwrap_or_default())
+        // The reply also holds the transactions of a batch, and the run of a schedule that this created.
+        let is_own =
+            |row: &replies::Transaction| row.transaction_id == id.mirror_form() && !row.scheduled;
+        Ok(reply.body.into_iter().flat_map(|page| page.rows).filter(is_own).collect())
     }
 
     /// Waits until the mirror shows the transaction, and returns its rows. Nodes are reached in

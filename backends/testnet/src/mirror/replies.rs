@@ -1,9 +1,9 @@
 //! The parts of the mirror's replies that assay reads. Integers stay exact: none is a float.
 
 use assay_ledger::{
-    AccountId, Address, Asset, Chunk, ContractId, ExchangeRate, Hbar, Movement, Outage, Outcome,
-    PublicKey, Receipt, Status, Timestamp, TokenId, TopicEntry, TopicId, TransactionId, proto,
-    without_network_fee,
+    AccountId, Address, Asset, Chunk, ContractId, ExchangeRate, Hbar, Movement, NftId, NftMove,
+    Outage, Outcome, PublicKey, Receipt, RelationFacts, ScheduleId, Status, Timestamp, TokenFacts,
+    TokenId, TopicEntry, TopicId, TransactionId, net_movements, proto,
 };
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -15,6 +15,7 @@ use serde::{Deserialize, Deserializer};
 pub struct Page<T> {
     #[serde(alias = "airdrops", alias = "messages", alias = "nodes", alias = "results")]
     #[serde(alias = "accounts", alias = "tokens", alias = "transactions")]
+    #[serde(alias = "allowances", alias = "nfts")]
     pub rows: Vec<T>,
     #[serde(default)]
     pub links: Links,
@@ -75,20 +76,109 @@ pub struct Holding {
     pub balance: i64,
 }
 
+/// One of an account's associations.
+#[derive(Debug, Deserialize)]
+pub struct Relation {
+    pub token_id: TokenId,
+    pub balance: i64,
+    automatic_association: Option<bool>,
+    freeze_status: Option<String>,
+    kyc_status: Option<String>,
+}
+
+impl From<&Relation> for RelationFacts {
+    fn from(relation: &Relation) -> Self {
+        Self {
+            balance: relation.balance,
+            automatic: relation.automatic_association == Some(true),
+            kyc: relation.kyc_status.as_deref() != Some("REVOKED"),
+            frozen: relation.freeze_status.as_deref() == Some("FROZEN"),
+        }
+    }
+}
+
 #[derive(Debug, Deserialize)]
 pub struct Token {
     pub treasury_account_id: AccountId,
+    #[serde(default)]
+    pub custom_fees: CustomFees,
+    #[serde(deserialize_with = "quoted_number")]
+    total_supply: i64,
+    pause_status: Option<String>,
+    deleted: Option<bool>,
+}
+
+impl From<Token> for TokenFacts {
+    fn from(token: Token) -> Self {
+        Self {
+            supply: token.total_supply,
+            treasury: token.treasury_account_id,
+            paused: token.pause_status.as_deref() == Some("PAUSED"),
+            deleted: token.deleted == Some(true),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct CustomFees {
+    pub fixed_fees: Vec<FixedFee>,
+    royalty_fees: Vec<RoyaltyFee>,
+}
+
+impl CustomFees {
+    /// What the receiver of an NFT pays if it is not sold.
+    pub fn fallbacks(&self) -> impl Iterator<Item = FixedFee> {
+        self.royalty_fees.iter().filter_map(|royalty| royalty.fallback_fee)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct FixedFee {
+    pub amount: i64,
+    /// `None` for HBAR.
+    pub denominating_token_id: Option<TokenId>,
+}
+
+#[derive(Debug, Deserialize)]
+struct RoyaltyFee {
+    fallback_fee: Option<FixedFee>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Nft {
+    pub serial_number: i64,
+    /// `None` once it is burned.
+    pub account_id: Option<AccountId>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Allowance {
+    pub amount: i64,
+    pub spender: AccountId,
+    pub token_id: Option<TokenId>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Schedule {
+    pub deleted: bool,
+    pub executed_timestamp: Option<Timestamp>,
+    pub payer_account_id: AccountId,
+    pub wait_for_expiry: bool,
 }
 
 #[derive(Debug, Deserialize)]
 pub struct Topic {
     pub topic_id: TopicId,
+    #[serde(default)]
+    pub custom_fees: CustomFees,
 }
 
 #[derive(Debug, Deserialize)]
 pub struct Airdrop {
     /// `None` for an NFT.
     pub amount: Option<i64>,
+    pub serial_number: Option<i64>,
     pub sender_id: AccountId,
     pub token_id: TokenId,
 }
@@ -100,6 +190,9 @@ pub struct TopicMessage {
     #[serde(deserialize_with = "base64_bytes")]
     message: Vec<u8>,
     chunk_info: Option<ChunkInfo>,
+    consensus_timestamp: Timestamp,
+    #[serde(deserialize_with = "base64_bytes")]
+    running_hash: Vec<u8>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -124,7 +217,15 @@ impl From<TopicMessage> for TopicEntry {
             Some(Chunk { first, number: info.number, total: info.total })
         });
         let payer = message.payer_account_id.unwrap_or_default();
-        Self { sequence: message.sequence_number, payer, bytes: message.message.into(), chunk }
+        Self {
+            sequence: message.sequence_number,
+            payer,
+            consensus: message.consensus_timestamp,
+            bytes: message.message.into(),
+            chunk,
+            // A hash of another length recomputes no better than this one.
+            running_hash: message.running_hash.try_into().unwrap_or([0; 48]),
+        }
     }
 }
 
@@ -149,6 +250,16 @@ pub struct Transaction {
     token_transfers: Vec<Transfer>,
     #[serde(default)]
     staking_reward_transfers: Vec<Transfer>,
+    #[serde(default)]
+    nft_transfers: Vec<NftTransfer>,
+}
+
+#[derive(Debug, Deserialize)]
+struct NftTransfer {
+    token_id: TokenId,
+    serial_number: i64,
+    sender_account_id: Option<AccountId>,
+    receiver_account_id: Option<AccountId>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -175,31 +286,42 @@ impl Transaction {
         self.transfers.iter().filter(|it| it.account == account).map(|it| Hbar(it.amount)).sum()
     }
 
+    pub fn status(&self) -> Result<Status, Outage> {
+        Status::from_str_name(&self.result)
+            .ok_or_else(|| Outage::UnknownStatus(self.result.clone()))
+    }
+
     pub fn outcome(&self, transaction: TransactionId) -> Result<Outcome, Outage> {
-        let status = Status::from_str_name(&self.result);
-        let status = status.ok_or_else(|| Outage::UnknownStatus(self.result.clone()))?;
-        let made =
-            |name: &str| self.entity_id.filter(|_| status == Status::Success && self.name == name);
+        let status = self.status()?;
+        let names_one = matches!(status, Status::Success | Status::IdenticalScheduleAlreadyCreated);
+        let made = |name: &str| self.entity_id.filter(|_| names_one && self.name == name);
         let receipt = Receipt {
             account: made("CRYPTOCREATEACCOUNT"),
             token: made("TOKENCREATION").map(|id| TokenId(id.0)),
             topic: made("CONSENSUSCREATETOPIC").map(|id| TopicId(id.0)),
             contract: made("CONTRACTCREATEINSTANCE").map(|id| ContractId(id.0)),
+            schedule: made("SCHEDULECREATE").map(|id| ScheduleId(id.0)),
+            file: None,
         };
-        Ok(Outcome { transaction, status, receipt: Some(receipt) })
+        Ok(Outcome::new(transaction, status, Some(receipt)))
     }
 
     /// What it moved, with the network fee and any staking rewards that it set off left out.
-    pub fn movements(&self, payer: AccountId) -> impl Iterator<Item = Movement> {
+    pub fn movements(&self, payer: AccountId) -> Result<Vec<Movement>, Outage> {
         let movement = |transfer: &Transfer, sign: i64| Movement {
             asset: transfer.token_id.map_or(Asset::Hbar, Asset::Token),
             account: transfer.account,
             amount: transfer.amount.saturating_mul(sign),
         };
-        let moved =
-            self.transfers.iter().chain(&self.token_transfers).map(move |it| movement(it, 1));
-        let rewards = self.staking_reward_transfers.iter().map(move |it| movement(it, -1));
-        without_network_fee(moved.chain(rewards), payer, Hbar(self.charged_tx_fee))
+        let moved = self.transfers.iter().chain(&self.token_transfers).map(|it| movement(it, 1));
+        let rewards = self.staking_reward_transfers.iter().map(|it| movement(it, -1));
+        let nfts = self.nft_transfers.iter().map(|it| NftMove {
+            nft: NftId { token: it.token_id, serial: it.serial_number },
+            from: it.sender_account_id,
+            to: it.receiver_account_id,
+            approved: false,
+        });
+        net_movements(moved.chain(rewards), nfts, payer, Hbar(self.charged_tx_fee))
     }
 }
 
@@ -250,4 +372,8 @@ pub struct ContractResult {
 fn base64_bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
     let text = Option::<String>::deserialize(deserializer)?.unwrap_or_default();
     STANDARD.decode(text).map_err(serde::de::Error::custom)
+}
+
+fn quoted_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
+    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
 }

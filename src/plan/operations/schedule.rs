@@ -1,0 +1,164 @@
+//! Transactions that wait for signatures, or for a time.
+
+use std::time::Duration;
+
+use assay_ledger::proto::transaction_body::Data;
+use assay_ledger::proto::{SchedulableTransactionBody, ScheduleCreateTransactionBody};
+use assay_ledger::{Hbar, Outage, ScheduleId, Submission, to_scheduled};
+use async_trait::async_trait;
+use hiero_sdk::{ScheduleDeleteTransaction, ScheduleSignTransaction};
+use prost::Message;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Operation, Origin, Read};
+use crate::plan::Step;
+use crate::plan::footprint::Touch;
+use crate::plan::refs::{Kind, Ref};
+use crate::plan::scope::Scope;
+use crate::plan::step::{self, Inside};
+use crate::plan::values::Period;
+use crate::runner::{Certainty, Halt, Turn};
+use crate::yaml::Node;
+
+/// Room above twice the list price, for a topic with custom fees or a fall in the exchange rate.
+const FEE_CAP_MARGIN: Hbar = Hbar::whole(5);
+
+// No sweep would find a contract that a schedule deployed.
+const INSIDE: Inside = Inside {
+    noun: "a schedule",
+    keys: &["actor", "payer", "memo"],
+    barred: &["batch", "scheduleCreate", "scheduleSign", "contractDeploy"],
+};
+
+/// Schedules a step. Only the outer actor signs, and it holds the admin key.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Fields {
+    /// An actor and one operation.
+    #[serde(rename = "step")]
+    _step: IgnoredAny,
+    /// Without it, a schedule lasts 30 minutes.
+    expires_in: Option<Period>,
+    /// Whether it runs when it expires, and not as soon as it is signed.
+    #[serde(default)]
+    wait_for_expiry: bool,
+    /// The schedule's own memo.
+    #[serde(default)]
+    memo: String,
+}
+
+#[derive(Debug)]
+struct Create {
+    fields: Fields,
+    step: Step,
+}
+
+pub(super) fn read(node: &Node, origin: &Origin, scope: &mut Scope) -> Read {
+    let fields: Fields = node.read()?;
+    if fields.expires_in.is_some_and(|period| period.0 < Duration::from_secs(1)) {
+        return origin.refuse(
+            "a schedule's expiry is counted in whole seconds",
+            "make `expiresIn` 1s or more",
+        );
+    }
+    let step = step::read_inner(node.get("step").unwrap_or(node), 1, origin, &INSIDE, scope)?;
+    Ok(Box::new(Create { fields, step }))
+}
+
+#[async_trait]
+impl Operation for Create {
+    fn describe(&self) -> String {
+        let when = self.fields.expires_in.filter(|_| self.fields.wait_for_expiry);
+        format!(
+            "schedules{}: {}",
+            when.map(|period| format!(" for {period} from now")).unwrap_or_default(),
+            self.step.describe()
+        )
+    }
+
+    fn creates(&self) -> Option<Kind> {
+        Some(Kind::Schedule)
+    }
+
+    fn signs_schedule(&self, step: &Step) -> Option<Ref<ScheduleId>> {
+        Some(Ref::Named(step.id.clone()))
+    }
+
+    fn footprint(&self, _: &Step) -> Vec<Touch> {
+        let later = self.step.footprint().into_iter().map(Touch::postponed);
+        later.chain([Touch::Everything, Touch::LaterFee(self.step.payer.account())]).collect()
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let mut inner = self.step.operation.build(&turn.of(&self.step)).await?;
+        inner.signers.clear();
+        let scheduled = SchedulableTransactionBody {
+            transaction_fee: (turn.world.ledger.quote(&inner).times(2) + FEE_CAP_MARGIN)
+                .0
+                .unsigned_abs(),
+            memo: inner.memo.clone(),
+            max_custom_fees: Vec::new(),
+            data: Some(to_scheduled(inner.data.clone()).ok_or(Outage::Unsupported)?),
+        };
+        let mut body = ScheduleCreateTransactionBody {
+            scheduled_transaction_body: Some(scheduled),
+            memo: self.fields.memo.clone(),
+            admin_key: Some(turn.world.keys_of(&turn.step.actor).to_proto()),
+            wait_for_expiry: self.fields.wait_for_expiry,
+            ..Default::default()
+        };
+        body.expiration_time = self
+            .fields
+            .expires_in
+            .map(|period| turn.world.expiry(body.encode_to_vec(), period.0).to_proto());
+        body.payer_account_id = Some(inner.payer.to_proto());
+        Ok(turn.wrap(Data::ScheduleCreate(body), vec![inner]))
+    }
+
+    fn rekey(&self, turn: &Turn<'_>, _: Certainty) {
+        turn.of(&self.step).rekey(Certainty::Maybe);
+    }
+}
+
+/// Adds the actor's signature. Its status is its own, whatever becomes of the scheduled step.
+#[derive(Debug, Deserialize)]
+pub struct Sign {
+    schedule: Ref<ScheduleId>,
+}
+
+#[async_trait]
+impl Operation for Sign {
+    fn describe(&self) -> String {
+        format!("signs {}", self.schedule)
+    }
+
+    fn signs_schedule(&self, _: &Step) -> Option<Ref<ScheduleId>> {
+        Some(self.schedule.clone())
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let mut tx = ScheduleSignTransaction::new();
+        tx.schedule_id(turn.world.schedule(&self.schedule).into());
+        Ok(turn.submission(tx, None))
+    }
+}
+
+/// Deletes a schedule that has not run. Only the actor signs.
+#[derive(Debug, Deserialize)]
+pub struct Delete {
+    schedule: Ref<ScheduleId>,
+}
+
+#[async_trait]
+impl Operation for Delete {
+    fn describe(&self) -> String {
+        format!("deletes {}", self.schedule)
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let mut tx = ScheduleDeleteTransaction::new();
+        tx.schedule_id(turn.world.schedule(&self.schedule).into());
+        Ok(turn.submission(tx, None))
+    }
+}

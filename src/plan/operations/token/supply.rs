@@ -1,0 +1,132 @@
+//! Minting, burning and wiping.
+
+use assay_ledger::{Submission, TokenId};
+use async_trait::async_trait;
+use hiero_sdk::{TokenBurnTransaction, TokenMintTransaction, TokenWipeTransaction};
+use serde::Deserialize;
+
+use crate::diagnostic::{Problem, count};
+use crate::plan::Step;
+use crate::plan::footprint::Touch;
+use crate::plan::keys::Role;
+use crate::plan::operations::{Operation, Origin};
+use crate::plan::refs::{AccountRef, Ref};
+use crate::plan::scope::Scope;
+use crate::plan::values::{Serials, Text, Whole};
+use crate::runner::{Halt, Turn};
+
+/// Adds to the treasury.
+#[derive(Debug, Deserialize)]
+pub struct Mint {
+    token: Ref<TokenId>,
+    amount: Option<Whole<0>>,
+    /// One NFT for each. Serial numbers count from 1.
+    #[serde(default)]
+    metadata: Vec<Text>,
+}
+
+#[async_trait]
+impl Operation for Mint {
+    fn describe(&self) -> String {
+        match self.amount {
+            Some(amount) => format!("mints {amount} {}", self.token),
+            None => format!("mints {} of {}", count(self.metadata.len(), "NFT"), self.token),
+        }
+    }
+
+    fn check(&mut self, origin: &Origin, _: &mut Scope) -> Result<(), Problem> {
+        origin.one_of(&[("amount", self.amount.is_some()), ("metadata", !self.metadata.is_empty())])
+    }
+
+    fn footprint(&self, _: &Step) -> Vec<Touch> {
+        vec![Touch::Control(self.token.clone())]
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let (mut tx, token) = (TokenMintTransaction::new(), turn.world.token(&self.token));
+        tx.token_id(token)
+            .amount(units(self.amount))
+            .metadata(self.metadata.iter().map(|it| it.as_bytes()));
+        Ok(turn.submission(tx, turn.world.holders(token.0, Role::Supply)))
+    }
+}
+
+/// Takes from the treasury.
+#[derive(Debug, Deserialize)]
+pub struct Burn {
+    token: Ref<TokenId>,
+    amount: Option<Whole<0>>,
+    #[serde(default)]
+    serials: Serials,
+}
+
+#[async_trait]
+impl Operation for Burn {
+    fn describe(&self) -> String {
+        format!("burns {}", portion(&self.token, self.amount, &self.serials))
+    }
+
+    fn check(&mut self, origin: &Origin, _: &mut Scope) -> Result<(), Problem> {
+        check_portion(origin, self.amount, &self.serials)
+    }
+
+    fn footprint(&self, _: &Step) -> Vec<Touch> {
+        vec![Touch::Drain(self.token.clone())]
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let (mut tx, token) = (TokenBurnTransaction::new(), turn.world.token(&self.token));
+        tx.token_id(token).amount(units(self.amount)).serials(self.serials.numbers());
+        Ok(turn.submission(tx, turn.world.holders(token.0, Role::Supply)))
+    }
+}
+
+/// Burns what another account holds.
+#[derive(Debug, Deserialize)]
+pub struct Wipe {
+    token: Ref<TokenId>,
+    account: AccountRef,
+    amount: Option<Whole<0>>,
+    #[serde(default)]
+    serials: Serials,
+}
+
+#[async_trait]
+impl Operation for Wipe {
+    fn describe(&self) -> String {
+        format!("wipes {} from {}", portion(&self.token, self.amount, &self.serials), self.account)
+    }
+
+    fn check(&mut self, origin: &Origin, _: &mut Scope) -> Result<(), Problem> {
+        check_portion(origin, self.amount, &self.serials)
+    }
+
+    fn footprint(&self, _: &Step) -> Vec<Touch> {
+        vec![Touch::Drain(self.token.clone())]
+    }
+
+    async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
+        let (mut tx, token) = (TokenWipeTransaction::new(), turn.world.token(&self.token));
+        tx.token_id(token)
+            .account_id(turn.world.account(&self.account).into())
+            .amount(units(self.amount))
+            .serials(self.serials.numbers().map(i64::unsigned_abs));
+        Ok(turn.submission(tx, turn.world.holders(token.0, Role::Wipe)))
+    }
+}
+
+fn units(amount: Option<Whole<0>>) -> u64 {
+    amount.unwrap_or_default().0 as u64
+}
+
+fn check_portion(
+    origin: &Origin,
+    amount: Option<Whole<0>>,
+    serials: &Serials,
+) -> Result<(), Problem> {
+    origin.one_of(&[("amount", amount.is_some()), ("serials", serials.numbers().next().is_some())])
+}
+
+fn portion(token: &Ref<TokenId>, amount: Option<Whole<0>>, serials: &Serials) -> String {
+    amount.map_or_else(|| format!("{token} {serials}"), |amount| format!("{amount} {token}"))
+}
