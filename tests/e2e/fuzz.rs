@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use assay_chain::state::ALL;
 use assay_chain::{Chain, FEE_COLLECTOR, Transaction};
-use assay_ledger::proto::query::Query;
 use assay_ledger::*;
 use assay_local::LocalLedger;
 use prost::Message;
@@ -12,7 +11,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 
-use crate::support::corpus::{Case, Corpus, KINDS};
+use crate::support::corpus::{Case, Corpus, KINDS, queries};
 use crate::support::mutate::mutate;
 use crate::support::node::get;
 use crate::support::{NodeProcess, RUNTIME, assert_conserved};
@@ -108,33 +107,6 @@ fn call(client: &reqwest::Client, address: &str, method: &str, message: &[u8]) -
     })
 }
 
-fn queries(payment: proto::Transaction, id: TransactionId, number: u64) -> Vec<Query> {
-    let header = Some(proto::QueryHeader { payment: Some(payment), response_type: 0 });
-    let (account, token) = (Some(AccountId(number).to_proto()), Some(TokenId(number).to_proto()));
-    let (file_id, transaction_id) = (Some(FileId(number).to_proto()), Some(id.to_proto()));
-    macro_rules! each {
-        ($($variant:ident: $query:ident { $($field:ident: $value:expr),* })*) => {
-            vec![$(#[allow(clippy::needless_update)] Query::$variant(proto::$query { header: header.clone(), $($field: $value.clone(),)* ..Default::default() })),*]
-        };
-    }
-    each! {
-        TransactionGetReceipt: TransactionGetReceiptQuery { transaction_id: transaction_id, include_child_receipts: true, include_duplicates: true }
-        TransactionGetRecord: TransactionGetRecordQuery { transaction_id: transaction_id, include_child_records: true }
-        CryptogetAccountBalance: CryptoGetAccountBalanceQuery { balance_source: account.clone().map(proto::crypto_get_account_balance_query::BalanceSource::AccountId) }
-        CryptoGetAccountRecords: CryptoGetAccountRecordsQuery { account_id: account }
-        CryptoGetInfo: CryptoGetInfoQuery { account_id: account }
-        AccountDetails: GetAccountDetailsQuery { account_id: account }
-        ContractGetInfo: ContractGetInfoQuery { contract_id: Some(ContractId(number).to_proto()) }
-        TokenGetInfo: TokenGetInfoQuery { token: token }
-        TokenGetNftInfo: TokenGetNftInfoQuery { nft_id: Some(NftId { token: TokenId(number), serial: 1 }.to_proto()) }
-        ConsensusGetTopicInfo: ConsensusGetTopicInfoQuery { topic_id: Some(TopicId(number).to_proto()) }
-        ScheduleGetInfo: ScheduleGetInfoQuery { schedule_id: Some(ScheduleId(number).to_proto()) }
-        FileGetInfo: FileGetInfoQuery { file_id: file_id }
-        FileGetContents: FileGetContentsQuery { file_id: file_id }
-        NetworkGetVersionInfo: NetworkGetVersionInfoQuery {}
-    }
-}
-
 #[test]
 fn no_bytes_and_no_missing_field_make_a_listener_panic() {
     let (node, (corpus, last)) = (NodeProcess::start(""), Corpus::on(LocalLedger::default()));
@@ -168,8 +140,10 @@ fn no_bytes_and_no_missing_field_make_a_listener_panic() {
     }
     let payment = Submission::marker(last.operator());
     for number in (1032..1120).chain([0, 2, 101, 111, u64::MAX]) {
-        for query in queries(corpus.sign(&payment).1, *ids.choose(&mut rng).unwrap(), number) {
-            let bytes = proto::Query { query: Some(query) }.encode_to_vec();
+        for (_, query) in
+            queries(|| corpus.sign(&payment).1, *ids.choose(&mut rng).unwrap(), [number; 6])
+        {
+            let bytes = query.encode_to_vec();
             let bytes = if rng.gen_bool(0.5) { mutate(&bytes, &mut rng) } else { bytes };
             call(&client, &node.grpc, "proto.CryptoService/getAccountInfo", &bytes);
         }

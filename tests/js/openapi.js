@@ -10,6 +10,9 @@ import { parse } from "yaml";
 const [file, mirror] = process.argv.slice(2);
 const document = parse(readFileSync(file, "utf8"));
 
+// The one place where the document and the public mirror disagree: an NFT's airdrop has a null amount.
+document.components.schemas.TokenAirdrop.properties.amount.nullable = true;
+
 /**
  * Turns OpenAPI's `nullable` into JSON Schema, which Ajv understands only beside a `type`.
  * @type {(node: any) => any}

@@ -13,12 +13,12 @@ fn the_official_js_sdk_does_the_examples_work() {
 }
 
 #[test]
-#[ignore = "needs Node.js, and `npm ci` in tests/js"]
+#[ignore = "needs Chromium, Node.js, and `npm ci` in tests/js"]
 fn its_local_presets_subscribe_to_a_topic_and_send_over_grpc_web() {
     let _ports = STANDARD_PORTS.lock();
     let node = NodeProcess::on_ports("");
     assert_eq!(node_js(&["preset.js"]).trim(), "3 messages");
-    let id = node_js(&["--conditions=browser", "web.js"]);
+    let id = node_js(&["web.js"]);
     let rows = node.read(&format!("/transactions/{}", id.trim()));
     assert_eq!(
         [&rows["transactions"][0]["name"], &rows["transactions"][0]["result"]],

@@ -159,6 +159,41 @@ async fn send_what_no_plan_can(ledger: &dyn Ledger) {
     send!(ContractDeleteTransaction.contract_id(contract.into()).transfer_account_id(own));
 }
 
+/// Every query that the node answers, by name.
+pub fn queries(
+    payment: impl Fn() -> proto::Transaction,
+    id: TransactionId,
+    [account, contract, token, topic, schedule, file]: [u64; 6],
+) -> Vec<(&'static str, proto::Query)> {
+    use proto::crypto_get_account_balance_query::BalanceSource;
+    macro_rules! each {
+        ($($variant:ident: $query:ident { $($field:ident: $value:expr),* })*) => {
+            vec![$({
+                let mut query = proto::$query::default();
+                (query.header, $(query.$field),*) = (Some(proto::QueryHeader { payment: Some(payment()), response_type: 0 }), $($value.into()),*);
+                (stringify!($query), proto::Query { query: Some(proto::query::Query::$variant(query)) })
+            }),*]
+        };
+    }
+    let (account, token, file) = (AccountId(account), TokenId(token), FileId(file).to_proto());
+    each! {
+        TransactionGetReceipt: TransactionGetReceiptQuery { transaction_id: id.to_proto(), include_child_receipts: true, include_duplicates: true }
+        TransactionGetRecord: TransactionGetRecordQuery { transaction_id: id.to_proto(), include_child_records: true }
+        CryptogetAccountBalance: CryptoGetAccountBalanceQuery { balance_source: BalanceSource::AccountId(account.to_proto()) }
+        CryptoGetAccountRecords: CryptoGetAccountRecordsQuery { account_id: account.to_proto() }
+        CryptoGetInfo: CryptoGetInfoQuery { account_id: account.to_proto() }
+        AccountDetails: GetAccountDetailsQuery { account_id: account.to_proto() }
+        ContractGetInfo: ContractGetInfoQuery { contract_id: ContractId(contract).to_proto() }
+        TokenGetInfo: TokenGetInfoQuery { token: token.to_proto() }
+        TokenGetNftInfo: TokenGetNftInfoQuery { nft_id: NftId { token, serial: 1 }.to_proto() }
+        ConsensusGetTopicInfo: ConsensusGetTopicInfoQuery { topic_id: TopicId(topic).to_proto() }
+        ScheduleGetInfo: ScheduleGetInfoQuery { schedule_id: ScheduleId(schedule).to_proto() }
+        FileGetInfo: FileGetInfoQuery { file_id: file }
+        FileGetContents: FileGetContentsQuery { file_id: file }
+        NetworkGetVersionInfo: NetworkGetVersionInfoQuery {}
+    }
+}
+
 /// The local chain, with a look at each submission. `tap` says for how many turns to hold it up.
 pub struct Tapped<F> {
     pub chain: LocalLedger,

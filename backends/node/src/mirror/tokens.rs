@@ -67,10 +67,11 @@ fn custom_fees(id: TokenId, token: &Token) -> Value {
                     json!({ "amount": amount, "denominating_token_id": id, "maximum": maximum, "minimum": min, "net_of_transfers": net_of_transfers }),
                 )
             }
-            FeeKind::Royalty { fraction, fallback } => (
-                &mut proportional,
-                json!({ "amount": spell::fraction(fraction), "fallback_fee": fallback.map(spell::fixed_fee) }),
-            ),
+            FeeKind::Royalty { fraction, fallback } => {
+                let mut row = json!({ "amount": spell::fraction(fraction) });
+                fallback.into_iter().for_each(|fee| row["fallback_fee"] = spell::fixed_fee(fee));
+                (&mut proportional, row)
+            }
         };
         (row["all_collectors_are_exempt"], row["collector_account_id"]) =
             (fee.all_collectors_exempt.into(), json!(fee.collector));
