@@ -10,7 +10,6 @@ use assay_ledger::*;
 use assay_local::LocalLedger;
 use assay_node::{Config, Node};
 use hiero_sdk as sdk;
-use nix::sys::resource::{UsageWho, getrusage};
 
 use crate::corpus::{self, Corpus, KINDS, block_on};
 use crate::median;
@@ -38,13 +37,13 @@ type Samples = BTreeMap<&'static str, BTreeMap<usize, Vec<f64>>>;
 
 pub fn run() {
     let mut growing = Growing::new();
-    let (start, mut stages, mut memory) = (peak_mib(), Vec::new(), Vec::new());
+    let (start, mut stages, mut memory) = (resident_mib(), Vec::new(), Vec::new());
     for size in [1_000, 10_000, 100_000] {
         let records = growing.grow_to(size);
         memory.push(format!(
             "{:.0} MiB at {records} ({:.1} KiB each)",
-            peak_mib() - start,
-            (peak_mib() - start) * 1024.0 / records as f64
+            resident_mib() - start,
+            (resident_mib() - start) * 1024.0 / records as f64
         ));
         stages.extend((size != 10_000).then(|| growing.stage()));
     }
@@ -66,8 +65,19 @@ pub fn run() {
     }
 }
 
-fn peak_mib() -> f64 {
-    getrusage(UsageWho::RUSAGE_SELF).unwrap().max_rss() as f64 / 1024.0
+/// Linux only.
+fn resident_mib() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    status
+        .split_once("VmRSS:")
+        .unwrap()
+        .1
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse::<f64>()
+        .unwrap()
+        / 1024.0
 }
 
 fn report(title: &str, short: &Samples, long: &Samples) {

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use assay::runner::{Entity, Options, Verdict};
 use assay_chain::Chain;
+use assay_chain::state::AirdropSpan;
 use assay_ledger::*;
 use assay_local::LocalLedger;
 use rand::rngs::StdRng;
@@ -35,7 +36,8 @@ fn final_state(chain: &Chain, names: &Transcript) -> Vec<String> {
                 let relation = state
                     .relation(id, token)
                     .map(|it| (it.balance, it.automatic, it.frozen, it.kyc_granted));
-                let pending = state.airdrops_to(id).filter(|(it, _)| it.token == token);
+                let pending =
+                    state.airdrops_to(id, AirdropSpan::ALL).filter(|(it, _)| it.token == token);
                 let mut pending: Vec<_> =
                     pending.map(|(id, it)| (name_of(id.sender), id.serial, it.amount)).collect();
                 pending.sort();

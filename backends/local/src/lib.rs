@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use assay_chain::fees::Quote;
-use assay_chain::state::{AllowanceId, Token};
+use assay_chain::state::{AirdropSpan, AllowanceId, Token};
 use assay_chain::{Chain, FEE_COLLECTOR, Record, Transaction, genesis};
 use assay_ledger::{
     AccountFacts, AccountId, Actor, ActorSpec, Address, Asset, ExchangeRate, Fees, Hbar, Ledger,
@@ -192,7 +192,10 @@ impl Ledger for LocalLedger {
         token: TokenId,
     ) -> Result<Vec<PendingAirdrop>, Outage> {
         let chain = self.chain();
-        let pending = chain.state().airdrops_to(receiver).filter(|(id, _)| id.token == token);
+        let pending = chain
+            .state()
+            .airdrops_to(receiver, AirdropSpan::ALL)
+            .filter(|(id, _)| id.token == token);
         Ok(pending
             .map(|(id, it)| PendingAirdrop {
                 sender: id.sender,

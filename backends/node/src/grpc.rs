@@ -1,36 +1,80 @@
 //! Serves gRPC methods that are plain functions, to native clients and to browsers.
 
+use std::convert::Infallible;
 use std::future::{Ready, ready};
+use std::sync::Arc;
+use std::time::Duration;
 
-use axum::Router;
-use axum::extract::Request;
-use axum::response::{IntoResponse, Response};
-use futures_util::Stream;
+use axum::http::{self, header};
+use futures_util::future::Either;
+use futures_util::{FutureExt, Stream};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tonic::Status;
+use tonic::body::{BoxBody, boxed};
 use tonic::codec::ProstCodec;
 use tonic::server::{Grpc, ServerStreamingService, UnaryService};
-use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
 use tonic_web::GrpcWebLayer;
+use tower::{ServiceBuilder, ServiceExt, service_fn};
 use tower_http::cors::CorsLayer;
 
+use crate::network::Network;
+
+pub(crate) type Request = http::Request<BoxBody>;
+pub(crate) type Response = http::Response<BoxBody>;
+
+/// How long to wait when a connection cannot be accepted, as when there are too many open files.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// Well above the largest transaction, so that an oversized one still gets its proper status.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
-pub(crate) async fn serve(socket: TcpListener, router: Router) {
-    let Ok(incoming) = TcpIncoming::from_listener(socket, true, None) else { return };
-    let mut server = Server::builder()
-        .accept_http1(true)
-        .layer(CorsLayer::permissive())
-        .layer(GrpcWebLayer::new());
-    _ = server.add_routes(router.into()).serve_with_incoming(incoming).await;
+pub(crate) async fn serve<Answer>(
+    socket: TcpListener,
+    network: Arc<Network>,
+    call: fn(Arc<Network>, Request) -> Answer,
+) where
+    Answer: Future<Output = Response> + Send + 'static,
+{
+    let native = service_fn(move |request| call(network.clone(), request).map(Ok::<_, Infallible>));
+    let web = Arc::new(
+        ServiceBuilder::new()
+            .layer(CorsLayer::permissive())
+            .layer(GrpcWebLayer::new())
+            .service(native.clone()),
+    );
+    // A native call pays nothing for the layers that browsers need.
+    let either = service_fn(move |request: http::Request<_>| {
+        match request
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind == "application/grpc")
+        {
+            true => Either::Left(native.clone().oneshot(request.map(boxed))),
+            false => Either::Right((*web).clone().oneshot(request.map(boxed))),
+        }
+    });
+    loop {
+        let Ok((stream, _)) = socket.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        _ = stream.set_nodelay(true);
+        let service = TowerToHyperService::new(either.clone());
+        tokio::spawn(async {
+            let mut server = auto::Builder::new(TokioExecutor::new());
+            // Each topic subscription is a stream, and an app may hold any number.
+            server.http2().max_concurrent_streams(None);
+            _ = server.serve_connection(TokioIo::new(stream), service).await;
+        });
+    }
 }
 
 pub(crate) struct NotFound(pub &'static str);
 
 pub(crate) fn unimplemented() -> Response {
-    Status::unimplemented("no such service").into_http().into_response()
+    Status::unimplemented("no such service").into_http()
 }
 
 /// `None` from `answer` means that the message made no sense.
@@ -42,7 +86,7 @@ where
     In: prost::Message + Default + 'static,
     Out: prost::Message + 'static,
 {
-    codec().unary(Method(answer), request).await.into_response()
+    codec().unary(Method(answer), request).await
 }
 
 pub(crate) async fn streaming<In, Out, S>(
@@ -54,7 +98,7 @@ where
     Out: prost::Message + 'static,
     S: Stream<Item = Result<Out, Status>> + Send + 'static,
 {
-    codec().server_streaming(Method(answer), request).await.into_response()
+    codec().server_streaming(Method(answer), request).await
 }
 
 fn codec<Out: prost::Message + 'static, In: prost::Message + Default + 'static>()

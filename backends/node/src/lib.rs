@@ -117,9 +117,9 @@ impl Node {
         let (rest, mut listeners) = (mirror::router(network.clone()), JoinSet::new());
         for (face, _, socket) in sockets {
             match face {
-                Face::Hapi => listeners.spawn(grpc::serve(socket, hapi::router(network.clone()))),
+                Face::Hapi => listeners.spawn(grpc::serve(socket, network.clone(), hapi::call)),
                 Face::MirrorGrpc => {
-                    listeners.spawn(grpc::serve(socket, streams::router(network.clone())))
+                    listeners.spawn(grpc::serve(socket, network.clone(), streams::call))
                 }
                 Face::MirrorRest => listeners.spawn(serve_rest(socket, rest.clone())),
             };

@@ -5,37 +5,26 @@ use std::sync::Arc;
 
 use assay_chain::system_files::NODE_DETAILS;
 use assay_ledger::{Timestamp, TopicEntry, TopicId, proto};
-use axum::Router;
-use axum::extract::{Request, State};
-use axum::response::Response;
-use axum::routing::post;
 use futures_util::{Stream, StreamExt, stream};
 use hiero_sdk_proto::mirror::{AddressBookQuery, ConsensusTopicQuery, ConsensusTopicResponse};
 use prost::Message;
 use tonic::Status;
 
-use crate::grpc::{self, NotFound};
+use crate::grpc::{self, NotFound, Request, Response};
 use crate::network::Network;
 
 const BATCH: usize = 256;
 
-pub(crate) fn router(network: Arc<Network>) -> Router {
-    Router::new()
-        .route(
-            "/com.hedera.mirror.api.proto.ConsensusService/subscribeTopic",
-            post(subscribe_topic),
-        )
-        .route("/com.hedera.mirror.api.proto.NetworkService/getNodes", post(get_nodes))
-        .fallback(async || grpc::unimplemented())
-        .with_state(network)
-}
-
-async fn subscribe_topic(State(network): State<Arc<Network>>, request: Request) -> Response {
-    grpc::streaming(request, move |query| subscribe(network.clone(), query)).await
-}
-
-async fn get_nodes(State(network): State<Arc<Network>>, request: Request) -> Response {
-    grpc::streaming(request, move |query| nodes(&network, query)).await
+pub(crate) async fn call(network: Arc<Network>, request: Request) -> Response {
+    match request.uri().path().strip_prefix("/com.hedera.mirror.api.proto.") {
+        Some("ConsensusService/subscribeTopic") => {
+            grpc::streaming(request, move |query| subscribe(network.clone(), query)).await
+        }
+        Some("NetworkService/getNodes") => {
+            grpc::streaming(request, move |query| nodes(&network, query)).await
+        }
+        _ => grpc::unimplemented(),
+    }
 }
 
 fn nodes(

@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::fees::{self, Tinycents};
 use crate::handler::{Handler, ensure};
 use crate::signers::Signers;
-use crate::state::{ALL, Account, Alias};
+use crate::state::{ALL, Account, AirdropSpan, Alias};
 use crate::{FEE_COLLECTOR, State, validate};
 
 /// Accounts up to this number belong to the network.
@@ -142,7 +142,10 @@ impl Handler for CryptoDeleteTransactionBody {
 /// Deletes an account or a contract, and gives its HBAR to `heir`.
 pub(super) fn delete(cx: &mut Context, id: AccountId, heir: AccountId) -> Result<(), Status> {
     let account = cx.state.account(id).ok_or(Status::InvalidAccountId)?;
-    ensure(cx.state.airdrops_from(id).next().is_none(), Status::AccountHasPendingAirdrops)?;
+    ensure(
+        cx.state.airdrops_from(id, AirdropSpan::ALL).next().is_none(),
+        Status::AccountHasPendingAirdrops,
+    )?;
     ensure(account.treasury_titles == 0, Status::AccountIsTreasury)?;
     let holds_nothing = cx.state.relations_of(id, ALL).all(|(_, relation)| relation.balance == 0);
     ensure(holds_nothing, Status::TransactionRequiresZeroTokenBalances)?;

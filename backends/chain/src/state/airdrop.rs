@@ -28,6 +28,25 @@ impl AirdropId {
     }
 }
 
+/// The first and the last of an account's airdrops to look at, each as the other party, the token
+/// and the serial number, which is 0 for a fungible token.
+#[derive(Clone, Copy, Debug)]
+pub struct AirdropSpan(pub [u64; 3], pub [u64; 3]);
+
+impl AirdropSpan {
+    pub const ALL: Self = Self([0; 3], [u64::MAX; 3]);
+
+    fn ends(self) -> [(AccountId, TokenId, Option<i64>); 2] {
+        [self.0, self.1].map(|[party, token, serial]| {
+            (
+                AccountId(party),
+                TokenId(token),
+                (serial > 0).then(|| serial.try_into().unwrap_or(i64::MAX)),
+            )
+        })
+    }
+}
+
 /// A pending airdrop. Nothing is held back for it: the sender keeps the tokens until the claim.
 #[derive(Clone, Copy, Debug)]
 pub struct Airdrop {
@@ -40,24 +59,31 @@ impl State {
         self.airdrops.get(&id)
     }
 
-    /// By sender, then token.
+    /// By sender, then token, then serial number.
     pub fn airdrops_to(
         &self,
         receiver: AccountId,
+        span: AirdropSpan,
     ) -> impl DoubleEndedIterator<Item = (AirdropId, &Airdrop)> {
-        let first = AirdropId { receiver, ..AirdropId::default() };
-        let last = AirdropId { receiver, sender: AccountId(u64::MAX), ..AirdropId::default() };
+        let [first, last] = span.ends().map(|(sender, token, serial)| AirdropId {
+            receiver,
+            sender,
+            token,
+            serial,
+        });
         self.airdrops.range(first..=last).map(|(id, airdrop)| (*id, airdrop))
     }
 
-    /// By receiver, then token.
+    /// By receiver, then token, then serial number.
     pub fn airdrops_from(
         &self,
         sender: AccountId,
+        span: AirdropSpan,
     ) -> impl DoubleEndedIterator<Item = (AirdropId, &Airdrop)> {
-        let beyond = AirdropId { receiver: AccountId(u64::MAX), ..AirdropId::default() };
-        let ids = self.airdrops_by_sender.range((sender, AirdropId::default())..(sender, beyond));
-        ids.map(|(_, id)| (*id, &self.airdrops[id]))
+        let [first, last] = span.ends().map(|(receiver, token, serial)| {
+            (sender, AirdropId { receiver, sender, token, serial })
+        });
+        self.airdrops_by_sender.range(first..=last).map(|(_, id)| (*id, &self.airdrops[id]))
     }
 
     pub(crate) fn put_airdrop(&mut self, id: AirdropId, airdrop: Airdrop) {

@@ -21,7 +21,7 @@ use revm::bytecode::Bytecode;
 use revm::primitives::U256;
 
 pub use account::{Account, Alias, Stake};
-pub use airdrop::{Airdrop, AirdropId};
+pub use airdrop::{Airdrop, AirdropId, AirdropSpan};
 pub use allowance::{Allowance, AllowanceId, Grant};
 pub use custom_fee::{CustomFee, FeeKind, FixedFee};
 pub use nft::Nft;

@@ -1,5 +1,8 @@
 //! Opens a transaction's envelope and verifies its signatures.
 
+use std::cell::RefCell;
+use std::collections::hash_map::{Entry, HashMap};
+
 use assay_chain::{Signatures, Transaction};
 use assay_ledger::proto::signature_pair::Signature;
 use assay_ledger::proto::transaction_body::Data;
@@ -115,11 +118,29 @@ fn verifies(key: &PublicKey, pair: &proto::SignaturePair, body: &[u8]) -> bool {
 }
 
 fn verify_ecdsa(key: &[u8; 33], signature: &[u8], body: &[u8]) -> Result<(), secp256k1::Error> {
-    let key = secp256k1::PublicKey::from_byte_array_compressed(*key)?;
+    let key = decompress(key)?;
     let mut signature = secp256k1::ecdsa::Signature::from_compact(signature)?;
     // Hedera takes either of the two values of s.
     signature.normalize_s();
     signature.verify(secp256k1::Message::from_digest(Keccak256::digest(body).into()), &key)
+}
+
+/// It takes a square root, and most transactions are signed by the same few keys.
+fn decompress(key: &[u8; 33]) -> Result<secp256k1::PublicKey, secp256k1::Error> {
+    const REMEMBERED: usize = 4096;
+    thread_local!(static POINTS: RefCell<HashMap<[u8; 33], secp256k1::PublicKey>> = RefCell::default());
+
+    POINTS.with_borrow_mut(|points| {
+        if points.len() >= REMEMBERED {
+            points.clear();
+        }
+        match points.entry(*key) {
+            Entry::Occupied(known) => Ok(*known.get()),
+            Entry::Vacant(slot) => {
+                Ok(*slot.insert(secp256k1::PublicKey::from_byte_array_compressed(*key)?))
+            }
+        }
+    })
 }
 
 fn verify_ed25519(

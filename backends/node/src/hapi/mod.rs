@@ -12,18 +12,11 @@ use std::sync::Arc;
 
 use assay_chain::Refusal;
 use assay_ledger::{Status, proto};
-use axum::Router;
-use axum::extract::{Request, State};
-use axum::response::Response;
 
-use crate::grpc;
+use crate::grpc::{self, Request, Response};
 use crate::network::Network;
 
-pub(crate) fn router(network: Arc<Network>) -> Router {
-    Router::new().fallback(call).with_state(network)
-}
-
-async fn call(State(network): State<Arc<Network>>, request: Request) -> Response {
+pub(crate) async fn call(network: Arc<Network>, request: Request) -> Response {
     match request.uri().path().strip_prefix("/proto.").and_then(|path| path.split_once('/')) {
         Some((_, method)) if is_query(method) => {
             grpc::unary(request, |query| queries::answer(&network, query)).await

@@ -1,6 +1,6 @@
 //! `/accounts/{id}/airdrops`.
 
-use assay_chain::state::{Airdrop, AirdropId};
+use assay_chain::state::{ALL, Airdrop, AirdropId, AirdropSpan};
 use assay_ledger::AccountId;
 use serde_json::{Value, json};
 
@@ -8,18 +8,23 @@ use super::params::{Order, within};
 use super::{Failure, Request, spell};
 
 pub(super) fn pending(request: &mut Request) -> Result<Value, Failure> {
-    let chain = request.chain.clone();
-    list(request, chain.state().airdrops_to(request.account()?), "sender.id", |id| id.sender)
+    let (chain, account) = (request.chain.clone(), request.account()?);
+    list(request, |span| chain.state().airdrops_to(account, span), "sender.id", |id| id.sender)
 }
 
 pub(super) fn outstanding(request: &mut Request) -> Result<Value, Failure> {
-    let chain = request.chain.clone();
-    list(request, chain.state().airdrops_from(request.account()?), "receiver.id", |id| id.receiver)
+    let (chain, account) = (request.chain.clone(), request.account()?);
+    list(
+        request,
+        |span| chain.state().airdrops_from(account, span),
+        "receiver.id",
+        |id| id.receiver,
+    )
 }
 
-fn list<'a>(
+fn list<'a, Rows: DoubleEndedIterator<Item = (AirdropId, &'a Airdrop)>>(
     request: &mut Request,
-    all: impl DoubleEndedIterator<Item = (AirdropId, &'a Airdrop)>,
+    rows_in: impl Fn(AirdropSpan) -> Rows,
     party_filter: &'static str,
     party: fn(&AirdropId) -> AccountId,
 ) -> Result<Value, Failure> {
@@ -30,7 +35,15 @@ fn list<'a>(
     );
     params.finish()?;
 
-    let rows = page.take(all.filter(|(id, _)| {
+    let mut span =
+        AirdropSpan(ranges.each_ref().map(|it| *it.start()), ranges.each_ref().map(|it| *it.end()));
+    // With no bound on the party, the other bounds help only once it is narrowed to those there are.
+    if ranges[0] == ALL {
+        let mut parties = rows_in(AirdropSpan::ALL).map(|(id, _)| party(&id).0);
+        span.0[0] = parties.next().unwrap_or(0);
+        span.1[0] = parties.next_back().unwrap_or(span.0[0]);
+    }
+    let rows = page.take(rows_in(span).filter(|(id, _)| {
         within([party(id).0, id.token.0, id.serial.unwrap_or(0) as u64], &ranges)
     }));
     let links = params.links(page, &rows, |(id, _)| {
