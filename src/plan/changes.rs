@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use assay_ledger::{AccountId, Asset, Hbar, Movement, Outage, TokenId};
+use assay_ledger::{AccountId, Asset, Hbar, Locator, Movement, Outage, TokenId};
 
 use super::refs::{AccountRef, Ref};
 use super::scope::Scope;
@@ -80,6 +80,15 @@ impl AssetChanges {
     ) -> Result<Option<Problem>, Outage> {
         let asset =
             self.token.as_ref().map_or(Asset::Hbar, |token| Asset::Token(world.token(token)));
+        let missing = |what: &dyn std::fmt::Display, span| {
+            Problem::new("`changes` names something that does not exist")
+                .label(span, format!("there is no {what}"))
+        };
+        if let Some(token) = &self.token
+            && !world.token_exists(token).await?
+        {
+            return Ok(Some(missing(token, self.span)));
+        }
         let mut net: HashMap<AccountId, i64> = HashMap::new();
         for movement in movements.iter().filter(|movement| movement.asset == asset) {
             let total = net.entry(movement.account).or_default();
@@ -88,6 +97,10 @@ impl AssetChanges {
         let mut listed = Vec::new();
         for (account, expected, span) in &self.accounts {
             let id = world.account_id(account).await?;
+            // An address that has no account yet is no mistake.
+            if id.is_none() && matches!(account, Ref::Literal(Locator::Id(_))) {
+                return Ok(Some(missing(account, *span)));
+            }
             let actual = id.and_then(|id| net.get(&id)).copied().unwrap_or(0);
             if actual != *expected {
                 return Ok(Some(self.difference(account, *expected, actual, *span)));

@@ -1,9 +1,9 @@
 //! What a step reads and writes. From this the runner knows which steps' order cannot matter, and
 //! the estimate knows what leaves the run.
 
-use assay_ledger::{TokenId, TopicId};
+use assay_ledger::{Hbar, Locator, TokenId, TopicId};
 
-use super::refs::{AccountRef, Ref};
+use super::refs::{AccountRef, Name, Ref};
 
 #[derive(Clone, Debug)]
 pub enum Touch {
@@ -33,8 +33,19 @@ pub enum Touch {
     Grant { to: AccountRef },
     /// Changes the topic, or takes its next sequence numbers.
     Topic(Ref<TopicId>),
+    /// May have this account pay the custom fees of one of the plan's tokens or topics.
+    Toll { payer: AccountRef, entity: Name },
     /// Has this account pay a network fee at some later time.
     LaterFee(AccountRef),
+}
+
+/// The worst that a token's or a topic's custom fees are at any point in the plan.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Toll {
+    /// The most HBAR that one transfer or message costs.
+    pub hbar: Hbar,
+    /// A collector from outside the run.
+    pub outsider: Option<Locator>,
 }
 
 /// When what is sent reaches the receiver.

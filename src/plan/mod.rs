@@ -13,6 +13,7 @@ mod scope;
 mod step;
 mod values;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use assay_ledger::{ActorSpec, Hbar, NetworkInfo};
@@ -20,6 +21,7 @@ use serde::Deserialize;
 
 pub use self::assertions::Check;
 pub use self::files::{Scenario, default_recipe, discover};
+use self::footprint::Toll;
 pub use self::item::{Item, Wait};
 use self::refs::Name;
 use self::scope::Scope;
@@ -42,6 +44,8 @@ pub struct Plan {
     pub items: Vec<Item>,
     /// Checked after the last step.
     pub checks: Vec<Check>,
+    /// Those of its tokens and topics that charge custom fees.
+    pub tolls: HashMap<Name, Toll>,
 }
 
 /// Who pays the network fee of a step that does not say.
@@ -112,7 +116,15 @@ impl Plan {
 
         let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
         let name = name.as_deref().or(default_name).unwrap_or(&stem).to_owned();
-        Ok(Self { name, source: source.clone(), actor_names, actors, items, checks })
+        Ok(Self {
+            name,
+            source: source.clone(),
+            actor_names,
+            actors,
+            items,
+            checks,
+            tolls: scope.tolls,
+        })
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {

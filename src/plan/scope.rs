@@ -8,6 +8,7 @@ use assay_ledger::{Curve, TokenId};
 use serde::de::DeserializeOwned;
 
 use super::Payer;
+use super::footprint::Toll;
 use super::refs::{
     AccountRef, ActorRef, KEY_TAG, Kind, NONE, Name, OPERATOR, Ref, is_literal, kinds_for,
 };
@@ -33,8 +34,10 @@ pub struct Scope<'a> {
     pub spare_keys: HashMap<Name, Vec<Curve>>,
     pub spare_key_count: usize,
     pub waited: Duration,
+    /// The tokens that are NFT collections.
+    pub collections: HashSet<Name>,
     /// The tokens and topics that may charge custom fees.
-    pub with_fees: HashSet<Name>,
+    pub tolls: HashMap<Name, Toll>,
     /// Set when one of those is named.
     pub saw_fees: Cell<bool>,
     /// Set when an id or an address is read, which is something from outside the run.
@@ -68,6 +71,11 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// `None` for a token from outside the run.
+    pub fn is_nft(&self, token: &Ref<TokenId>) -> Option<bool> {
+        token.name().map(|name| self.collections.contains(name))
+    }
+
     /// Reads a value, and checks every name in it.
     pub fn read<T: DeserializeOwned>(&self, node: &Node) -> Result<T, Problem> {
         self.read_naming(node, None)
@@ -95,7 +103,7 @@ impl<'a> Scope<'a> {
                 }
             } else if !own.is_some_and(|(own, kind)| **own == *name && wanted.contains(&kind)) {
                 self.resolve(name, wanted, mark.span)?;
-                self.saw_fees.set(self.saw_fees.get() || self.with_fees.contains(name));
+                self.saw_fees.set(self.saw_fees.get() || self.tolls.contains_key(name));
             }
         }
         Ok(value)

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::World;
 use super::turn::{Mode, Turn};
-use crate::plan::footprint::{Arrival, Touch};
+use crate::plan::footprint::{Arrival, Toll, Touch};
 use crate::plan::refs::{AccountRef, Kind, Name, OPERATOR, Ref};
 use crate::plan::{Item, Plan, Step};
 
@@ -74,7 +74,7 @@ impl Estimate {
                     continue;
                 }
             };
-            let before = operator_balance(stage).await?;
+
             let (fee, most_fee) = estimate.fee_of(step, &world).await;
             estimate.fees_hbar += fee;
             let (fee, most_fee) = if operator_pays(step) {
@@ -82,18 +82,21 @@ impl Estimate {
             } else {
                 (Hbar::ZERO, Hbar::ZERO)
             };
-            let (mut sent, received) = hbar_flow(step, OPERATOR);
-            if step.meets_fees {
-                // Only the rehearsal shows what custom fees take.
-                sent = sent.max(before - operator_balance(stage).await? - fee + received);
-            }
+            let (sent, received) = hbar_flow(step, OPERATOR);
+            let own_tolls = tolls(step, plan)
+                .filter(|(payer, _)| payer.name().is_some_and(|name| &**name == OPERATOR));
+            let sent = sent + own_tolls.map(|(_, toll)| toll.hbar).sum();
             estimate.total_hbar = estimate.total_hbar.max(spent + fee + sent);
             headroom = headroom.max(most_fee - fee);
             spent += if step.expect == Status::Success { fee + sent - received } else { fee };
             if most_fee + sent > largest {
                 (largest, estimate.dearest_step) = (most_fee + sent, Some(step.id.clone()));
             }
-            estimate.unrecoverable.extend(given_away(step, terms.map(|terms| terms.operator)));
+            estimate.unrecoverable.extend(given_away(
+                step,
+                plan,
+                terms.map(|terms| terms.operator),
+            ));
         }
         estimate.total_hbar += headroom;
         Ok(estimate)
@@ -128,11 +131,12 @@ impl Estimate {
     }
 }
 
-async fn operator_balance(stage: &dyn Ledger) -> Result<Hbar, Outage> {
-    Ok(stage
-        .account(stage.operator().id.into())
-        .await?
-        .map_or(Hbar::ZERO, |operator| operator.balance))
+/// The custom fees that the step may incur from the plan's own tokens and topics, and who pays each.
+fn tolls(step: &Step, plan: &Plan) -> impl Iterator<Item = (AccountRef, Toll)> {
+    step.footprint().into_iter().filter_map(|touch| match touch {
+        Touch::Toll { payer, entity } => Some((payer, *plan.tolls.get(&entity)?)),
+        _ => None,
+    })
 }
 
 /// Whether any of the step's network fees falls on the operator.
@@ -159,7 +163,7 @@ fn hbar_flow(step: &Step, account: &str) -> (Hbar, Hbar) {
 }
 
 /// What the step puts beyond a sweep's reach. The plan's own tokens are worth nothing, so they are no loss.
-fn given_away(step: &Step, operator: Option<AccountId>) -> Vec<String> {
+fn given_away(step: &Step, plan: &Plan, operator: Option<AccountId>) -> Vec<String> {
     let loss = |touch: Touch| match touch {
         Touch::Send { to: Ref::Literal(to), .. } if Some(to) == operator.map(Locator::Id) => None,
         Touch::Send { to: Ref::Literal(to), token: None, amount: amount @ 1.., .. } => {
@@ -179,7 +183,14 @@ fn given_away(step: &Step, operator: Option<AccountId>) -> Vec<String> {
         }
         _ => None,
     };
-    let losses =
-        step.footprint().into_iter().filter(|_| step.expect == Status::Success).filter_map(loss);
+    let collector = tolls(step, plan)
+        .find_map(|(_, toll)| toll.outsider.filter(|it| Some(*it) != operator.map(Locator::Id)));
+    let fees = collector.map(|collector| format!("custom fees paid to {collector}"));
+    let losses = step
+        .footprint()
+        .into_iter()
+        .filter_map(loss)
+        .chain(fees)
+        .filter(|_| step.expect == Status::Success);
     losses.map(|loss| format!("{loss} by step `{}`", step.id)).collect()
 }

@@ -141,7 +141,7 @@ impl<'a> Order<'a> {
                     self.known.drained.insert(token.clone());
                 }
                 Touch::Allowances(owner) => self.own(Resource::Allowances(self.actor(&owner)?)),
-                Touch::Grant { .. } => {}
+                Touch::Grant { .. } | Touch::Toll { .. } => {}
                 Touch::Supply(supply) => {
                     let treasury = (actor.clone(), Some(step.id.clone()));
                     self.associate(&treasury, succeeds);

@@ -153,3 +153,59 @@ assert: [{ topicMessage: { topic: t, contains: "\e[31m" } }]
     let run = Assay::plan(plan).env("CLICOLOR_FORCE", "1").run().exits(1).says(r"\u{1b}[2Jwiped");
     run.never_says("\x1b[2J").never_says("\x1b]0").never_says("\npassed on local");
 }
+
+#[test]
+fn native_steps_that_cannot_mean_anything_are_refused() {
+    let pay = "{ actor: a, transferHbar: { to: b, hbar: 1 } }";
+    let refused = [
+        ("{ actor: a, transferToken: { token: gold, to: b } }", "`amount` or `serial` is missing"),
+        (
+            "{ actor: a, transfer: [{ from: a, to: b, hbar: 1, token: gold }] }",
+            "cannot go together",
+        ),
+        ("{ actor: a, transfer: [] }", "this list is empty"),
+        ("{ actor: a, approve: { spender: b, token: gold } }", "is missing"),
+        ("{ actor: a, tokenMint: { token: gold, metadata: [x] } }", "gold is a fungible token"),
+        ("{ actor: a, tokenBurn: { token: art, amount: 1 } }", "art is an NFT collection"),
+        ("{ actor: a, tokenUpdate: { token: gold } }", "this changes nothing"),
+        ("{ actor: a, tokenUpdate: { token: gold, keys: { kyc: art } } }", "`art` is a token"),
+        (
+            "{ actor: a, topicCreate: { customFees: [royalty: { numerator: 1, denominator: 2 }] } }",
+            "only fixed fees",
+        ),
+        ("{ actor: operator, accountUpdate: { key: a } }", "no plan may change it"),
+        ("{ actor: a, accountUpdate: { key: { threshold: 1, off: [b] } } }", "did you mean `of`?"),
+        ("{ actor: a, scheduleCreate: { step: PAY, waitForExpiry: true } }", "add `expiresIn`"),
+        (
+            "{ actor: a, scheduleCreate: { step: { actor: a, batch: [PAY] } } }",
+            "cannot go inside a schedule",
+        ),
+        (
+            "{ actor: a, batch: [{ id: t, actor: a, topicCreate: }, { actor: a, topicDelete: { topic: t } }] }",
+            "used before it is created",
+        ),
+        (
+            "{ actor: a, expect: SUCCESS, batch: [{ actor: a, topicCreate: , expect: BAD_ENCODING }] }",
+            "INNER_TRANSACTION_FAILED",
+        ),
+        ("{ wait: soon }", "is not a duration"),
+        ("{ wait: 1s, actor: a }", "takes no `actor`"),
+        (
+            "{ assert: [allowance: { actor: a, spender: b, token: art, equals: 0 }] }",
+            "allowances are not amounts",
+        ),
+        ("{ assert: [tokenRelation: { actor: a, token: gold }] }", "nothing to compare"),
+    ];
+    for (step, words) in refused {
+        let plan = "actors: { a: , b: }
+steps:
+  - { id: gold, actor: a, tokenCreate: { name: G, symbol: G } }
+  - { id: art, actor: a, tokenCreate: { name: A, symbol: A, type: nft } }
+  - ";
+        Assay::plan(&(plan.to_owned() + &step.replace("PAY", pay)))
+            .run()
+            .exits(2)
+            .says(words)
+            .says("plan.yaml:5:");
+    }
+}

@@ -80,3 +80,74 @@ fn like_testnet_it_serves_a_cached_reply_for_its_max_age() {
     assert_eq!(get(&url).2, before);
     assert_ne!(get(&format!("{url}&limit=9")).2, before);
 }
+
+#[test]
+fn lists_of_nfts_and_airdrops_lose_no_row_at_any_page_size() {
+    let collection = |id: &str| {
+        format!(
+        "  - {{ id: {id}, actor: a, tokenCreate: {{ name: A, symbol: A, type: nft }} }}
+  - {{ actor: a, tokenMint: {{ token: {id}, metadata: [x, y, z] }} }}
+  - {{ actor: a, tokenAirdrop: {{ token: {id}, recipients: [{{ to: b, serial: 1 }}, {{ to: b, serial: 2 }}, {{ to: c, serial: 3 }}] }} }}\n"
+    )
+    };
+    let plan =
+        format!("actors: {{ a: , b: , c: }}\nsteps:\n{}", ["p", "q", "r"].map(collection).concat());
+    let node = NodeProcess::start("");
+    let report =
+        Assay::plan(&plan).on(&node.flags()).args("--keep-actors").json().run().exits(0).json();
+    let [a, b] = ["a", "b"].map(|name| report["bindings"][name]["accountId"].as_str().unwrap());
+    for (account, route, rows, count) in [
+        (a, "nfts", "nfts", 9),
+        (a, "airdrops/outstanding", "airdrops", 9),
+        (b, "airdrops/pending", "airdrops", 6),
+    ] {
+        for order in ["asc", "desc"] {
+            let walk = |limit| {
+                let path = format!("/accounts/{account}/{route}?order={order}&limit={limit}");
+                ["token_id", "serial_number"].map(|field| all_pages(&node, &path, rows, field))
+            };
+            assert_eq!(walk(100)[0].len(), count);
+            (1..=4).for_each(|limit| assert_eq!(walk(limit), walk(100), "{route} {order} {limit}"));
+        }
+    }
+}
+
+#[test]
+fn filters_repeat_and_exclude_and_ids_have_several_spellings() {
+    let node = NodeProcess::start("");
+    Assay::example("kyc-token").on(&node.flags()).args("--keep-actors").run().exits(0);
+    let names = all_pages(
+        &node,
+        "/transactions?limit=1&transactiontype=tokenwipe&transactiontype=TOKENMINT",
+        "transactions",
+        "name",
+    );
+    assert_eq!(names, ["TOKENMINT", "TOKENWIPE"]);
+    let accounts = |query: &str| {
+        all_pages(&node, &format!("/accounts?limit=1&{query}"), "accounts", "account")
+    };
+    assert_eq!(
+        accounts("account.id=gte:1002&account.id=ne:0.0.1003&account.id=lt:0.1005"),
+        ["0.0.1002", "0.0.1004"]
+    );
+    assert_eq!(
+        accounts("account.id=2&account.id=5&account.id=1.0.1002&account.balance=ne:0"),
+        ["0.0.2"]
+    );
+
+    let failed_mint = &node.read("/transactions/?transactiontype=TOKENMINT")["transactions"][0];
+    assert_eq!(
+        node.read(&format!("/tokens/0x{:040x}", 1035))["token_id"],
+        failed_mint["entity_id"]
+    );
+    let hash =
+        failed_mint["transaction_hash"].as_str().unwrap().replace('+', "-").replace('/', "_");
+    assert_eq!(node.read(&format!("/transactions/{hash}"))["transactions"][0], *failed_mint);
+    for (path, status) in [
+        ("/tokens/123.456.789", 404),
+        ("/transactions?transactiontype=BOGUS", 400),
+        ("/tokens?account.id=2&account.id=3", 400),
+    ] {
+        assert_eq!(get(&format!("{}/api/v1{path}", node.mirror)).0, status, "{path}");
+    }
+}

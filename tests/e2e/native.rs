@@ -212,3 +212,62 @@ fn solo_ports_are_served() {
     assert_eq!([&*node.grpc, &*node.mirror], ["127.0.0.2:35211", "http://127.0.0.2:38081"]);
     Assay::example("quickstart").on(&node.flags()).run().exits(0);
 }
+
+#[test]
+fn the_estimate_counts_the_custom_fees_of_the_plans_own_tokens_and_topics() {
+    let node = TestNode::start();
+    let topic = "{ id: t, actor: a, topicCreate: { adminKey: a, customFees: [fixed: { hbar: 300, collector: 0.0.1005 }] } }";
+    let post = "{ actor: operator, topicSubmit: { topic: t, message: hi } }";
+    let token = "{ id: t, actor: operator, tokenCreate: { name: T, symbol: T, initialSupply: 1, customFees: [fixed: { hbar: 300, collector: 0.0.1005 }] } }";
+    let raised_later = format!(
+        "{{ id: t, actor: a, topicCreate: {{ adminKey: a }} }}, {{ actor: a, scheduleCreate: {{ step: {post}, expiresIn: 2s, waitForExpiry: true }} }},
+         {{ actor: a, topicUpdate: {{ topic: t, customFees: [fixed: {{ hbar: 300, collector: 0.0.1005 }}] }} }}"
+    );
+    for steps in [
+        format!("{topic}, {post}"),
+        format!("{token}, {{ actor: operator, transferToken: {{ token: t, to: a, amount: 1 }} }}"),
+        raised_later,
+    ] {
+        let run =
+            Assay::plan(&format!("actors: {{ a: }}\nsteps: [{steps}]")).on(&node.flags()).run();
+        run.exits(2)
+            .says("and the cap is 200")
+            .says("cannot be recovered: custom fees paid to 0.0.1005");
+    }
+    assert!(node.records().is_empty());
+}
+
+#[test]
+fn the_sweep_settles_the_operators_own_tokens_and_those_that_a_schedule_made() {
+    let plan = "actors: { a: { maxAutoAssociations: -1 } }
+steps:
+  - { id: gone, actor: operator, tokenCreate: { name: G, symbol: G, initialSupply: 9 } }
+  - { id: taxed, actor: operator, tokenCreate: { name: T, symbol: T, initialSupply: 9, customFees: [fixed: { hbar: 1 }] } }
+  - { id: art, actor: operator, tokenCreate: { name: A, symbol: A, type: nft, customFees: [fixed: { hbar: 1 }] } }
+  - { actor: operator, tokenMint: { token: art, metadata: [one] } }
+  - actor: operator
+    transfer:
+      - { from: operator, to: a, token: gone, amount: 5 }
+      - { from: operator, to: a, token: taxed, amount: 5 }
+      - { from: operator, to: a, token: art, serial: 1 }
+  - { actor: operator, tokenDelete: { token: gone } }
+  - { actor: a, scheduleCreate: { step: { actor: a, tokenCreate: { name: S, symbol: S, initialSupply: 5 } } } }";
+    let node = TestNode::delayed(0, 200);
+    let report = Assay::plan(plan).on(&node.flags()).json().run().exits(0).json();
+    assert_eq!(report["sweep"]["accounts"][0].get("tokensLeft"), None);
+    let held: Vec<_> =
+        node.chain().state().relations_of(operator().id, ALL).map(|(_, it)| it.balance).collect();
+    assert_eq!(held, [4, 9, 1]);
+    // The sweep's own fees are counted at list price, which supposes that each transfer needs an association.
+    let reported: Hbar = crate::support::command::parsed(&report["feesHbar"]);
+    assert!(
+        (node.fees()..node.fees() + Hbar::whole(2)).contains(&reported),
+        "{reported} for {}",
+        node.fees()
+    );
+    Assay::new("sweep --older-than 0s --dry-run")
+        .on(&node.flags())
+        .run()
+        .exits(0)
+        .never_says("0.0.1032");
+}

@@ -253,3 +253,74 @@ fn airdrops_that_one_balance_covers_are_all_sent_before_the_first_is_answered() 
     assert_eq!(airdrops.len(), 10);
     assert!(airdrops[9].consensus.since(airdrops[0].consensus) < Duration::from_millis(1500));
 }
+
+#[test]
+fn each_assertion_tells_true_from_false_on_both_backends() {
+    let steps = r#"actors: { a: , b: { maxAutoAssociations: 1 }, c: }
+steps:
+  - { id: gold, actor: a, tokenCreate: { name: G, symbol: G, initialSupply: 9, keys: { pause: a, freeze: a } } }
+  - { id: art, actor: a, tokenCreate: { name: A, symbol: A, type: nft } }
+  - { actor: a, tokenMint: { token: art, metadata: [one] } }
+  - { actor: a, tokenAirdrop: { token: gold, recipients: [{ to: b, amount: 1 }, { to: c, amount: 2 }] } }
+  - { actor: a, approve: { spender: b, token: gold, amount: 3 } }
+  - { actor: a, approve: { spender: b, hbar: 0.5 } }
+  - { actor: a, tokenFreeze: { token: gold, account: b } }
+  - { id: later, actor: a, scheduleCreate: { step: { actor: a, transferHbar: { to: b, hbar: 99 } } } }
+  - { id: log, actor: a, topicCreate: }
+  - { actor: a, topicSubmit: { topic: log, message: '{"wei": 100000000000000000001, "rate": 2.50, "tags": ["x", {"n": "5"}]}' } }
+assert:
+"#;
+    let pairs = [
+        ("tokenSupply: { token: gold, equals: _ }", "9", "8"),
+        ("tokenState: { token: gold, _ }", "paused: false, treasury: a", "treasury: b"),
+        ("tokenState: { token: gold, deleted: _ }", "false", "true"),
+        (
+            "tokenRelation: { actor: b, token: gold, _ }",
+            "automatic: true, frozen: true",
+            "frozen: false",
+        ),
+        ("tokenRelation: { actor: c, token: _, associated: false }", "gold", "0.0.9999"),
+        ("nftOwner: { token: art, serial: 1, actor: _ }", "a", "b"),
+        ("nftOwner: { token: art, serial: _, actor: a }", "1", "2"),
+        ("allowance: { actor: a, spender: b, token: gold, equals: _ }", "3", "0"),
+        ("allowance: { actor: a, spender: _, equals: 0.5 }", "b", "c"),
+        ("pendingAirdrop: { actor: c, token: gold, equals: _ }", "2", "0"),
+        ("pendingAirdrop: { actor: b, token: _, equals: 0 }", "gold", "0.0.9999"),
+        (
+            "schedule: { schedule: later, _ }",
+            "status: INSUFFICIENT_ACCOUNT_BALANCE",
+            "executed: true",
+        ),
+        ("topicCount: { topic: log, equals: _ }", "1", "0"),
+        ("topicChain: { topic: _ }", "log", "0.0.9999"),
+        (
+            "topicMessage: { topic: log, json: { wei: _ } }",
+            "100000000000000000001",
+            "100000000000000000000",
+        ),
+        ("topicMessage: { topic: log, json: { rate: _ } }", "25e-1", "'2.50'"),
+        ("topicMessage: { topic: log, json: { tags: [x, _] } }", "{ n: '5' }", "{ n: 5 }"),
+    ];
+    let lines = pairs.iter().flat_map(|(assertion, right, wrong)| {
+        [right, wrong].map(|it| format!("  - {}\n", assertion.replacen('_', it, 1)))
+    });
+    let (plan, node) = (steps.to_owned() + &lines.collect::<String>(), TestNode::start());
+    for flags in [String::new(), node.flags()] {
+        let report = Assay::plan(&plan).on(&flags).json().run().exits(1).json();
+        assert_eq!(
+            column(&report["assertions"], "passed"),
+            [true, false].repeat(pairs.len()),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn changes_do_not_pass_on_an_id_that_names_nothing() {
+    for changes in ["0.0.9999: { a: 0 }", "hbar: { a: -1, 0.0.9999: 0 }"] {
+        let plan = format!(
+            "actors: {{ a: }}\nsteps: [{{ actor: a, transferHbar: {{ to: operator, hbar: 1 }}, changes: {{ {changes} }} }}]"
+        );
+        Assay::plan(&plan).run().exits(1).says("there is no 0.0.9999");
+    }
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 use assay_ledger::{
     AccountId, Asset, Hbar, Movement, NftMove, PublicKey, Status, Timestamp, TokenId, proto,
 };
+use sha2::{Digest, Sha384};
 
 use crate::dispatch::{Records, dispatch};
 use crate::fees::{self, Tinycents};
@@ -65,6 +66,7 @@ impl<'a> Context<'a> {
             if status == Status::IdenticalScheduleAlreadyCreated {
                 (self.record.receipt, self.record.scheduled_id) =
                     (failed.receipt, failed.scheduled_id);
+                self.record.entity = failed.receipt.schedule.map(|id| id.0);
             }
             self.preceding.truncate(preceding);
             self.following.truncate(following);
@@ -100,6 +102,10 @@ impl<'a> Context<'a> {
         let count = self.preceding.len() as u64;
         for (child, nonce) in self.preceding.iter_mut().zip(1_u32..) {
             child.nonce = nonce;
+            child.hash = Sha384::new_with_prefix(child.hash)
+                .chain_update(nonce.to_be_bytes())
+                .finalize()
+                .into();
             child.consensus = Timestamp(self.now.0 - 1 - count + u64::from(nonce));
         }
         Records { preceding: self.preceding, own: self.record, following: self.following }

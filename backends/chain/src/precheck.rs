@@ -52,7 +52,10 @@ pub(crate) fn transaction(chain: &Chain, tx: &Transaction, now: Timestamp) -> Re
         let outlay = handler.outlay(tx.payer, chain.state.rate);
         solvency(tx, balance, cost, outlay).map_err(|status| Refusal { status, cost })?;
     }
-    tx.inner.iter().try_for_each(|inner| transaction(chain, inner, now))
+    tx.inner
+        .iter()
+        .filter(|inner| !batch::is_barred(inner))
+        .try_for_each(|inner| transaction(chain, inner, now))
 }
 
 /// The most that a transaction agrees to pay in a topic's custom fees.
@@ -87,9 +90,6 @@ pub(crate) fn payment(
     now: Timestamp,
 ) -> Result<(), Refusal> {
     transaction(chain, tx, now)?;
-    if fees::are_waived(tx.payer) {
-        return Ok(());
-    }
     let Some(Data::CryptoTransfer(transfer)) = &tx.body.data else {
         return Err(Status::InsufficientTxFee.into());
     };

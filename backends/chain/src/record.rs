@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
-    AccountId, Address, Asset, Hbar, Movement, NftMove, Outage, Receipt, ScheduleId, Status,
-    Timestamp, TokenId, TopicEntry, TopicId, TransactionId, net_movements, proto,
+    AccountId, Address, Asset, FileId, Hbar, Movement, NftMove, Outage, Receipt, ScheduleId,
+    Status, Timestamp, TokenId, TopicEntry, TopicId, TransactionId, net_movements, proto,
 };
 
 use crate::Transaction;
@@ -77,7 +78,7 @@ impl Record {
             max_custom_fees: tx.body.max_custom_fees.clone(),
             batch_key: tx.body.batch_key.clone().map(Box::new),
             valid_seconds: tx.body.transaction_valid_duration.unwrap_or_default().seconds,
-            entity: None,
+            entity: tx.body.data.as_ref().and_then(subject),
             receipt: Receipt::default(),
             scheduled_id: None,
             total_supply: 0,
@@ -109,7 +110,7 @@ impl Record {
                 self.status
             },
             fee: Hbar::ZERO,
-            entity: None,
+            entity: self.entity.filter(|_| !self.name.contains("CREAT")),
             receipt: Receipt::default(),
             total_supply: 0,
             movements: Vec::new(),
@@ -142,6 +143,43 @@ impl Record {
             self.payer,
             self.fee,
         )
+    }
+}
+
+/// The entity that an operation acts on. A mirror shows it whether or not the operation succeeds.
+fn subject(operation: &Data) -> Option<u64> {
+    let account = |id: &Option<proto::AccountId>| Some(AccountId::from_proto(id.as_ref()?)?.0);
+    let token = |id: &Option<proto::TokenId>| Some(TokenId::from_proto(id.as_ref()?)?.0);
+    let topic = |id: &Option<proto::TopicId>| Some(TopicId::from_proto(id.as_ref()?)?.0);
+    let schedule = |id: &Option<proto::ScheduleId>| Some(ScheduleId::from_proto(id.as_ref()?)?.0);
+    let file = |id: &Option<proto::FileId>| Some(FileId::from_proto(id.as_ref()?)?.0);
+    match operation {
+        Data::CryptoUpdateAccount(op) => account(&op.account_id_to_update),
+        Data::CryptoDelete(op) => account(&op.delete_account_id),
+        Data::TokenAssociate(op) => account(&op.account),
+        Data::TokenDissociate(op) => account(&op.account),
+        Data::TokenFreeze(op) => account(&op.account),
+        Data::TokenUnfreeze(op) => account(&op.account),
+        Data::TokenGrantKyc(op) => account(&op.account),
+        Data::TokenRevokeKyc(op) => account(&op.account),
+        Data::TokenUpdate(op) => token(&op.token),
+        Data::TokenUpdateNfts(op) => token(&op.token),
+        Data::TokenFeeScheduleUpdate(op) => token(&op.token_id),
+        Data::TokenDeletion(op) => token(&op.token),
+        Data::TokenMint(op) => token(&op.token),
+        Data::TokenBurn(op) => token(&op.token),
+        Data::TokenWipe(op) => token(&op.token),
+        Data::TokenPause(op) => token(&op.token),
+        Data::TokenUnpause(op) => token(&op.token),
+        Data::ConsensusUpdateTopic(op) => topic(&op.topic_id),
+        Data::ConsensusDeleteTopic(op) => topic(&op.topic_id),
+        Data::ConsensusSubmitMessage(op) => topic(&op.topic_id),
+        Data::ScheduleSign(op) => schedule(&op.schedule_id),
+        Data::ScheduleDelete(op) => schedule(&op.schedule_id),
+        Data::FileUpdate(op) => file(&op.file_id),
+        Data::FileAppend(op) => file(&op.file_id),
+        Data::FileDelete(op) => file(&op.file_id),
+        _ => None,
     }
 }
 

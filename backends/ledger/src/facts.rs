@@ -11,6 +11,7 @@ pub struct AccountFacts {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TokenFacts {
+    pub is_nft: bool,
     pub supply: i64,
     pub treasury: AccountId,
     pub paused: bool,

@@ -47,6 +47,17 @@ impl PublicKey {
         }
     }
 
+    /// [`Self::from_proto`], also for a list of one, which a mirror takes for that key.
+    pub fn alone_in(key: &proto::Key) -> Option<Self> {
+        match &key.key {
+            Some(
+                Key::KeyList(list)
+                | Key::ThresholdKey(proto::ThresholdKey { keys: Some(list), .. }),
+            ) if list.keys.len() == 1 => Self::from_proto(&list.keys[0]),
+            _ => Self::from_proto(key),
+        }
+    }
+
     pub fn to_proto(self) -> proto::Key {
         let key = match self {
             Self::Ecdsa(bytes) => Key::EcdsaSecp256k1(bytes.to_vec()),

@@ -145,6 +145,7 @@ impl Ledger for LocalLedger {
 
     async fn token(&self, token: TokenId) -> Result<Option<TokenFacts>, Outage> {
         let facts = |it: &Token| TokenFacts {
+            is_nft: it.is_nft,
             supply: it.total_supply,
             treasury: it.treasury,
             paused: it.paused,

@@ -7,7 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use assay_chain::{Chain, Refusal, Throttle, Transaction};
+use assay_chain::{Chain, Refusal, Throttle, Transaction, fees};
 use assay_ledger::{Hbar, Status, Timestamp, TransactionId, proto};
 use tokio::sync::Notify;
 
@@ -74,6 +74,10 @@ impl Network {
             return Err(Status::Busy.into());
         }
         match query_cost {
+            // A superuser's queries are free, and its payment goes no further.
+            Some(_) if fees::are_waived(transaction.id().payer) => {
+                return timeline.chain.precheck(&transaction, now);
+            }
             Some(cost) => timeline.chain.precheck_payment(&transaction, cost, now)?,
             None => timeline.chain.precheck(&transaction, now)?,
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use assay_ledger::proto::schedulable_transaction_body::Data as Scheduled;
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
     AccountId, Fees, Hbar, Outage, Outcome, PublicKey, Receipt, ScheduleId, Status, Submission,
@@ -36,6 +37,7 @@ pub(crate) struct Schedule {
     /// When it runs, if that needs no further signature.
     pub due: Option<Timestamp>,
     pub admins: Vec<PublicKey>,
+    pub creates_token: bool,
     /// Whether it is known to have run or to be deleted.
     pub is_over: bool,
 }
@@ -120,8 +122,12 @@ impl Journal {
                     .expiration_time
                     .filter(|_| op.wait_for_expiry)
                     .and_then(Timestamp::from_proto);
+                let creates_token = op
+                    .scheduled_transaction_body
+                    .iter()
+                    .any(|it| matches!(it.data, Some(Scheduled::TokenCreation(_))));
                 let admins = op.admin_key.iter().flat_map(single_keys).collect();
-                self.schedules.insert(id, Schedule { due, admins, is_over: false });
+                self.schedules.insert(id, Schedule { due, admins, creates_token, is_over: false });
                 self.created.insert(id.0);
             }
             (Data::ScheduleDelete(_), Receipt { schedule: Some(id), .. }) => {

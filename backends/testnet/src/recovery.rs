@@ -166,7 +166,7 @@ impl Recovery {
         (0..memo.keys).flat_map(both).collect()
     }
 
-    /// Those of the tokens held whose treasury is one of `accounts`.
+    /// Those of the tokens held that are worth nothing: they are deleted, or their treasury is one of `accounts`.
     async fn own_tokens(
         &self,
         accounts: &[&Account],
@@ -176,16 +176,10 @@ impl Recovery {
             accounts.iter().flat_map(|it| &it.balance.tokens).map(|it| it.token_id).collect();
         let mut own = HashMap::new();
         for token in held {
-            let treasury = self
-                .mirror()
-                .token(token, Readers::ThisRun)
-                .await?
-                .map(|token| token.treasury_account_id);
-            own.extend(
-                treasury
-                    .filter(|treasury| ids.contains(treasury))
-                    .map(|treasury| (token, treasury)),
-            );
+            let found = self.mirror().token(token, Readers::ThisRun).await?;
+            let worthless = found
+                .filter(|it| it.deleted == Some(true) || ids.contains(&it.treasury_account_id));
+            own.extend(worthless.map(|it| (token, it.treasury_account_id)));
         }
         Ok(own)
     }

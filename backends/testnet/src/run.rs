@@ -1,6 +1,7 @@
 //! [`Ledger`] for one run on a real network.
 
 use std::collections::HashSet;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use assay_ledger::{
     recruit,
 };
 use async_trait::async_trait;
+use futures_util::future::{Either, select};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -31,6 +33,7 @@ use crate::{Session, custom_fees, locked};
 const TRANSACTIONS_AT_ONCE: usize = 32;
 /// Each row that is awaited polls the mirror about five times a second.
 const ROWS_AT_ONCE: usize = 8;
+const SCHEDULE_PATIENCE: Duration = Duration::from_secs(5);
 const CLOCK_INTERVAL: Duration = Duration::from_secs(1);
 const BUDGET_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -389,29 +392,31 @@ impl Ledger for TestnetLedger {
                 journal.unsettled_creations,
             )
         };
-        let sweeper = Sweeper::new(&self.shared.signer, &own_tokens, latest);
-        // The mirror tells the true fees if it can meanwhile, but the sweep never waits for it.
-        let learn_fees = async {
-            _ = self.confirm_all().await;
-            let schedules: Vec<_> = self
-                .journal()
-                .schedules
-                .iter()
-                .filter(|(_, it)| !it.is_over)
-                .map(|(id, _)| *id)
-                .collect();
-            for schedule in schedules {
-                _ = self.read_schedule(schedule).await;
-            }
-            std::future::pending().await
-        };
+        let mut sweeper = Sweeper::new(&self.shared.signer, &own_tokens, latest);
+        let schedules = self.journal().schedules.clone();
+        if schedules.values().any(|schedule| schedule.creates_token) {
+            sweeper.unseen_treasuries = holders.iter().map(|holder| holder.id).collect();
+        }
         let sweep = async {
             sweeper.delete_schedules(self.timed_schedules()).await;
             sweeper.sweep(holders).await
         };
-        let accounts = tokio::select! {
-            accounts = sweep => accounts,
-            never = learn_fees => never,
+        // The mirror tells the true fees if it can meanwhile, but no funds wait for it.
+        let learn_fees = async {
+            self.confirm_all().await?;
+            for (id, _) in schedules.iter().filter(|(_, it)| !it.is_over) {
+                self.read_schedule(*id).await?;
+            }
+            Ok::<_, Outage>(())
+        };
+        let accounts = match select(pin!(sweep), pin!(learn_fees)).await {
+            // Nothing else tells whether a schedule ran, and so whether it cost anything.
+            Either::Left((accounts, fees)) if schedules.values().any(|it| !it.is_over) => {
+                _ = tokio::time::timeout(SCHEDULE_PATIENCE, fees).await;
+                accounts
+            }
+            Either::Left((accounts, _)) => accounts,
+            Either::Right((_, sweep)) => sweep.await,
         };
         Some(Sweep { run_id: self.id, accounts, unsettled })
     }

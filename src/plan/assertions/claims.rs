@@ -38,8 +38,13 @@ impl<Amount: super::Amount> Assertion for Allowance<Amount> {
         format!("{} may spend {}{} of {}'s", self.spender, bounded!(self), self.unit(), self.actor)
     }
 
-    fn check(&self, span: Span, _: &Scope) -> Result<(), Problem> {
-        bounded!(self).check(span)
+    fn check(&self, span: Span, scope: &Scope) -> Result<(), Problem> {
+        match self.token.as_ref().filter(|token| scope.is_nft(token) == Some(true)) {
+            Some(token) => Err(Problem::new(not_an_amount(token))
+                .at(span)
+                .help("have the spender try a transfer, with `expect`")),
+            None => bounded!(self).check(span),
+        }
     }
 
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
@@ -50,7 +55,13 @@ impl<Amount: super::Amount> Assertion for Allowance<Amount> {
             return Ok(Finding::missing(&self.spender));
         };
         let asset = match &self.token {
-            Some(token) if !world.token_exists(token).await? => return Ok(Finding::missing(token)),
+            Some(token @ Ref::Literal(id)) => match world.ledger.token(*id).await? {
+                Some(facts) if facts.is_nft => {
+                    return Ok(Finding { holds: false, found: not_an_amount(token), actual: None });
+                }
+                Some(_) => Asset::Token(*id),
+                None => return Ok(Finding::missing(token)),
+            },
             Some(token) => Asset::Token(world.token(token)),
             None => Asset::Hbar,
         };
@@ -61,6 +72,10 @@ impl<Amount: super::Amount> Assertion for Allowance<Amount> {
             format!("{}{} remains", Amount::of(left), self.unit()),
         ))
     }
+}
+
+fn not_an_amount(token: &Ref<TokenId>) -> String {
+    format!("{token} is an NFT collection, whose allowances are not amounts")
 }
 
 impl<Amount> Allowance<Amount> {

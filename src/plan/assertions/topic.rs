@@ -56,7 +56,7 @@ impl Assertion for TopicMessage {
     }
 
     fn check(&self, span: Span, _: &Scope) -> Result<(), Problem> {
-        if self.json.as_ref().is_some_and(|json| !json.0.is_object() && !json.0.is_array()) {
+        if self.json.as_ref().is_some_and(|json| !json.0.starts_with(['{', '['])) {
             return Err(Problem::new("`json` takes keys and values, or a list")
                 .at(span)
                 .help("write it like `json: { kind: sale }`, without quotes around it"));
@@ -116,9 +116,7 @@ impl TopicMessage {
         self.sequence.is_none_or(|sequence| sequence.0 as u64 == message.sequence)
             && self.contains.as_deref().is_none_or(|text| message.text.contains(text))
             && self.equals.as_deref().is_none_or(|text| message.text == text)
-            && self.json.as_ref().is_none_or(|json| {
-                serde_json::from_str(&message.text).is_ok_and(|whole| json.is_within(&whole))
-            })
+            && self.json.as_ref().is_none_or(|json| json.is_within(&message.text))
     }
 }
 

@@ -9,7 +9,9 @@ use serde::Deserialize;
 
 use super::one_of;
 use crate::diagnostic::Problem;
-use crate::plan::refs::{AccountRef, Ref};
+use crate::plan::footprint::Toll;
+use crate::plan::refs::{AccountRef, Name, Ref};
+use crate::plan::scope::Scope;
 use crate::plan::values::{PositiveHbar, Whole};
 use crate::runner::Turn;
 use crate::yaml::Spanned;
@@ -91,6 +93,36 @@ impl CustomFees {
         })
     }
 
+    /// Notes that `entity` may charge these from now on.
+    pub fn note(&self, entity: Option<&Name>, scope: &mut Scope) {
+        let Some(entity) = entity.filter(|_| !self.is_empty()) else { return };
+        let mut toll = Toll::default();
+        for Spanned { value: fee, .. } in &self.0 {
+            let hbar = fee
+                .fixed
+                .as_ref()
+                .and_then(|it| it.hbar)
+                .or(fee.royalty.as_ref().and_then(|it| it.fallback_hbar));
+            // A fee in another token incurs that token's fees.
+            let further = fee
+                .fixed
+                .as_ref()
+                .and_then(|it| scope.tolls.get(it.token.as_ref()?.name()?))
+                .copied()
+                .unwrap_or_default();
+            toll.hbar += further.hbar + hbar.map(|it| it.0).unwrap_or_default();
+            let outsider = if let Some(Ref::Literal(outsider)) = fee.named_collector() {
+                Some(*outsider)
+            } else {
+                None
+            };
+            toll.outsider = toll.outsider.or(outsider).or(further.outsider);
+        }
+        let worst = scope.tolls.entry(entity.clone()).or_default();
+        *worst =
+            Toll { hbar: worst.hbar.max(toll.hbar), outsider: worst.outsider.or(toll.outsider) };
+    }
+
     pub fn collectors(&self, turn: &Turn<'_>) -> impl Iterator<Item = Locator> {
         self.0.iter().map(|fee| fee.value.collector(turn))
     }
@@ -123,17 +155,17 @@ impl CustomFees {
 
 impl CustomFee {
     fn collector(&self, turn: &Turn<'_>) -> Locator {
+        self.named_collector()
+            .map_or(turn.actor.id.into(), |collector| turn.world.account(collector))
+    }
+
+    fn named_collector(&self) -> Option<&AccountRef> {
         let named = [
             self.fixed.as_ref().map(|it| &it.collector),
             self.fractional.as_ref().map(|it| &it.collector),
             self.royalty.as_ref().map(|it| &it.collector),
         ];
-        named
-            .into_iter()
-            .flatten()
-            .flatten()
-            .next()
-            .map_or(turn.actor.id.into(), |collector| turn.world.account(collector))
+        named.into_iter().flatten().flatten().next()
     }
 }
 

@@ -68,8 +68,14 @@ impl Leg {
         let (token, amount) = self.goods.measure();
         let nft =
             token.filter(|_| matches!(self.goods, Goods::Nft(..))).cloned().map(Touch::Control);
+        // The receiver of an NFT may owe a royalty's fallback fee.
+        let payers =
+            [Some(self.from.clone()), nft.as_ref().map(|_| self.to.clone())].into_iter().flatten();
+        let entity = token.and_then(Ref::name).cloned();
+        let tolls =
+            payers.filter_map(move |payer| Some(Touch::Toll { payer, entity: entity.clone()? }));
         let (from, to, token) = (self.from.clone(), self.to.clone(), token.cloned());
-        nft.into_iter().chain([Touch::Send { from, to, token, amount, arrival }])
+        nft.into_iter().chain(tolls).chain([Touch::Send { from, to, token, amount, arrival }])
     }
 }
 

@@ -62,6 +62,12 @@ pub(super) fn read(node: &Node, origin: &Origin, scope: &mut Scope) -> Read {
             "make `expiresIn` 1s or more",
         );
     }
+    if fields.wait_for_expiry && fields.expires_in.is_none() && origin.succeeds {
+        return origin.refuse(
+            "a schedule that waits for its expiry must say when that is",
+            "add `expiresIn`",
+        );
+    }
     let step = step::read_inner(node.get("step").unwrap_or(node), 1, origin, &INSIDE, scope)?;
     Ok(Box::new(Create { fields, step }))
 }

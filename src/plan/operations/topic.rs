@@ -57,7 +57,7 @@ impl Operation for Create {
 
     fn check(&mut self, origin: &Origin, scope: &mut Scope) -> Result<(), Problem> {
         self.fee_schedule_key = self.fee_schedule_key.take().or(self.admin_key.clone());
-        scope.with_fees.extend((!self.custom_fees.is_empty()).then(|| origin.id.clone()));
+        self.custom_fees.note(Some(origin.id), scope);
         self.custom_fees.check_for_topic()
     }
 
@@ -116,7 +116,7 @@ impl Operation for Update {
             ("feeScheduleKey", self.fee_schedule_key.is_some()),
             ("customFees", self.custom_fees.is_some()),
         ])?;
-        scope.with_fees.extend(self.topic.name().filter(|_| self.custom_fees.is_some()).cloned());
+        self.custom_fees.iter().for_each(|fees| fees.note(self.topic.name(), scope));
         self.custom_fees.iter().try_for_each(CustomFees::check_for_topic)
     }
 
@@ -214,8 +214,12 @@ impl Operation for Submit {
         true
     }
 
-    fn footprint(&self, _: &Step) -> Vec<Touch> {
-        vec![Touch::Topic(self.topic.clone())]
+    fn footprint(&self, step: &Step) -> Vec<Touch> {
+        let chunks = self.message.as_bytes().chunks(Submission::CHUNK_BYTES);
+        let tolls = chunks.filter_map(|_| {
+            Some(Touch::Toll { payer: step.payer.account(), entity: self.topic.name()?.clone() })
+        });
+        tolls.chain([Touch::Topic(self.topic.clone())]).collect()
     }
 
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {

@@ -106,7 +106,6 @@ impl Handler for CryptoUpdateTransactionBody {
             _ => account.receiver_sig_required,
         };
         cx.record.receipt.account = Some(id);
-        cx.record.entity = Some(id.0);
         Ok(())
     }
 }

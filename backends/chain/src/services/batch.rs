@@ -23,12 +23,11 @@ pub(crate) fn check_inner(inner: &[Transaction]) -> Result<(), Status> {
             .node_account_id
             .as_ref()
             .is_none_or(|id| numbered(Some(id)).unwrap_or_default() == AccountId(0));
-        ensure(names_no_node, Status::InvalidNodeAccountId)?;
-        ensure(!is_barred(tx), Status::BatchTransactionInBlacklist)
+        ensure(names_no_node, Status::InvalidNodeAccountId)
     })
 }
 
-fn is_barred(tx: &Transaction) -> bool {
+pub(crate) fn is_barred(tx: &Transaction) -> bool {
     matches!(
         tx.body.data,
         Some(
@@ -55,6 +54,7 @@ impl Handler for AtomicBatchTransactionBody {
 
     fn signers(&self, signers: &mut Signers) -> Result<(), Status> {
         for tx in &signers.tx.inner {
+            ensure(!is_barred(tx), Status::BatchTransactionInBlacklist)?;
             signers.key(
                 tx.body
                     .batch_key

@@ -151,7 +151,7 @@ impl Handler for ScheduleDeleteTransactionBody {
     fn handle(&self, cx: &mut Context) -> Result<(), Status> {
         let (id, _) = pending(cx.state, self.schedule_id)?;
         cx.state.schedule_mut(id).deleted = Some(cx.now);
-        (cx.record.receipt.schedule, cx.record.entity) = (Some(id), Some(id.0));
+        cx.record.receipt.schedule = Some(id);
         Ok(())
     }
 }

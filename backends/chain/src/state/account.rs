@@ -75,7 +75,7 @@ impl Account {
     }
 
     fn single_key(&self) -> Option<PublicKey> {
-        PublicKey::from_proto(self.key.as_ref()?)
+        PublicKey::alone_in(self.key.as_ref()?)
     }
 
     pub(crate) fn hollow_address(&self) -> Option<Address> {

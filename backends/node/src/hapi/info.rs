@@ -40,9 +40,13 @@ fn freeze_status(token: &Token, frozen: bool) -> i32 {
         .into()
 }
 
+/// The newest association first.
 fn holdings(state: &State, id: AccountId) -> impl Iterator<Item = (TokenId, &Token, &Relation)> {
-    let relations = state.relations_of(id, ALL).take(MAX_LISTED_TOKENS);
-    relations.filter_map(|(token, relation)| Some((token, state.token(token)?, relation)))
+    let mut relations: Vec<_> = state.relations_of(id, ALL).rev().take(MAX_LISTED_TOKENS).collect();
+    relations.sort_by_key(|(_, relation)| std::cmp::Reverse(relation.created));
+    relations
+        .into_iter()
+        .filter_map(|(token, relation)| Some((token, state.token(token)?, relation)))
 }
 
 #[expect(deprecated, reason = "SDKs still read token balances from this reply")]

@@ -6,7 +6,7 @@ use assay_ledger::AccountId;
 use data_encoding::BASE32_NOPAD;
 use serde_json::{Value, json};
 
-use super::params::{self, Order};
+use super::params::{self, Order, Ranges};
 use super::{Failure, Request, spell, transactions};
 
 /// How many of an account's tokens are shown when it is alone, and in a list.
@@ -57,7 +57,7 @@ pub(super) fn one(request: &mut Request) -> Result<Value, Failure> {
     let (id, state) = (request.account()?, request.chain.state());
     let mut body = row(state, id, state.account(id).ok_or(Failure::NotFound)?, ACCOUNT_TOKENS);
 
-    filter.account = Some(id);
+    filter.accounts = Ranges(vec![id.0..=id.0]);
     let rows = if with_transactions { filter.rows(request.chain.history()) } else { Vec::new() };
     body["transactions"] = rows.iter().map(|record| transactions::row(record)).collect();
     // The next page would need the account as it was at a past time, which this route refuses.
@@ -80,19 +80,18 @@ fn page_of(
     let ids = params
         .ranges("account.id", |text| Some(params::account(state, text)?.unwrap_or_default().0));
     let (balances, key, page) = (
-        params.numbers("account.balance"),
+        params.number_set("account.balance"),
         params.public_key("account.publickey"),
         params.page(order),
     );
     params.finish()?;
-    let matches = |(_, it): &(AccountId, &Account)| balances.contains(&it.balance.0.unsigned_abs());
+    let matches = |(_, it): &(AccountId, &Account)| balances.contains(it.balance.0.unsigned_abs());
     let rows = match key {
         Some(key) => {
-            let with_key =
-                state.accounts_with_key(key).filter(|id| ids.iter().any(|ids| ids.contains(&id.0)));
+            let with_key = state.accounts_with_key(key).filter(|id| ids.contains(id.0));
             page.take(with_key.filter_map(|id| Some((id, state.account(id)?))).filter(matches))
         }
-        None => page.take(ids.into_iter().flat_map(|ids| state.accounts(ids)).filter(matches)),
+        None => page.take(ids.rows(|ids| state.accounts(ids)).filter(matches)),
     };
     let links = request.params.links(page, &rows, |(id, _)| vec![("account.id", id.to_string())]);
     let rows: Value = rows.iter().map(|&(id, account)| row(state, id, account)).collect();
@@ -118,12 +117,12 @@ pub(super) fn balances(request: &mut Request) -> Result<Value, Failure> {
 }
 
 pub(super) fn tokens(request: &mut Request) -> Result<Value, Failure> {
-    let (ids, page) = (request.params.ids("token.id"), request.params.page(Order::Ascending));
+    let (ids, page) = (request.params.id_set("token.id"), request.params.page(Order::Ascending));
     request.params.finish()?;
     let (id, state) = (request.account()?, request.chain.state());
     state.account(id).ok_or(Failure::NotFound)?;
 
-    let rows = page.take(state.relations_of(id, ids));
+    let rows = page.take(ids.rows(|ids| state.relations_of(id, ids)));
     let links = request.params.links(page, &rows, |(id, _)| vec![("token.id", id.to_string())]);
     let status =
         |has_key: bool, status: &'static str| if has_key { status } else { "NOT_APPLICABLE" };

@@ -135,7 +135,9 @@ pub(crate) fn router(network: Arc<Network>) -> Router {
                 Err(failure) => reply(Err(failure)),
             }
         };
-        router.route(&format!("/api/v1{path}"), get(serve))
+        router
+            .route(&format!("/api/v1{path}/"), get(serve.clone()))
+            .route(&format!("/api/v1{path}"), get(serve))
     });
     let estimate = async |State(network): State<Arc<Network>>, uri: Uri, body: Bytes| {
         reply(network::estimate(&mut Request::new(&network, &uri, Vec::new(), body)))

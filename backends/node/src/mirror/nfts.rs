@@ -3,19 +3,19 @@
 use std::ops::RangeInclusive;
 
 use assay_chain::state::{ALL, Nft};
-use assay_chain::{Index, Record};
+use assay_chain::{Index, Record, State};
 use assay_ledger::{AccountId, NftId, TokenId};
 use serde_json::{Value, json};
 
 use super::params::{Order, entity_number, within};
 use super::{Failure, Request, spell};
 
-fn row(&(id, nft): &(NftId, &Nft)) -> Value {
+fn row(state: &State, &(id, nft): &(NftId, &Nft)) -> Value {
     json!({
         "account_id": nft.owner,
         "created_timestamp": nft.created,
         "delegating_spender": nft.delegating_spender,
-        "deleted": nft.owner.is_none(),
+        "deleted": nft.owner.is_none() || state.token(id.token).is_some_and(|token| token.deleted),
         "metadata": spell::base64(&nft.metadata),
         "modified_timestamp": nft.modified,
         "serial_number": id.serial,
@@ -59,7 +59,9 @@ pub(super) fn of_account(request: &mut Request) -> Result<Value, Failure> {
     let links = request.params.links(page, &rows, |(id, _)| {
         vec![("token.id", id.token.to_string()), ("serialnumber", id.serial.to_string())]
     });
-    Ok(json!({ "nfts": rows.iter().map(row).collect::<Value>(), "links": links }))
+    Ok(
+        json!({ "nfts": rows.iter().map(|nft| row(request.chain.state(), nft)).collect::<Value>(), "links": links }),
+    )
 }
 
 pub(super) fn of_token(request: &mut Request) -> Result<Value, Failure> {
@@ -76,7 +78,9 @@ pub(super) fn of_token(request: &mut Request) -> Result<Value, Failure> {
     };
     let links =
         request.params.links(page, &rows, |(id, _)| vec![("serialnumber", id.serial.to_string())]);
-    Ok(json!({ "nfts": rows.iter().map(row).collect::<Value>(), "links": links }))
+    Ok(
+        json!({ "nfts": rows.iter().map(|nft| row(request.chain.state(), nft)).collect::<Value>(), "links": links }),
+    )
 }
 
 fn named(request: &Request) -> Result<NftId, Failure> {
@@ -89,7 +93,12 @@ fn named(request: &Request) -> Result<NftId, Failure> {
 pub(super) fn one(request: &mut Request) -> Result<Value, Failure> {
     request.params.finish()?;
     let id = named(request)?;
-    request.chain.state().nft(id).map(|nft| row(&(id, nft))).ok_or(Failure::NotFound)
+    request
+        .chain
+        .state()
+        .nft(id)
+        .map(|nft| row(request.chain.state(), &(id, nft)))
+        .ok_or(Failure::NotFound)
 }
 
 pub(super) fn history(request: &mut Request) -> Result<Value, Failure> {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use assay_chain::State;
 use assay_chain::state::Alias;
-use assay_ledger::{AccountId, PublicKey, Timestamp};
+use assay_ledger::{AccountId, Address, PublicKey, Timestamp};
 use axum::http::Uri;
 use data_encoding::BASE32_NOPAD;
 use serde_json::{Value, json};
@@ -15,19 +15,27 @@ use super::Failure;
 const DEFAULT_LIMIT: usize = 25;
 const MAX_LIMIT: usize = 100;
 const MAX_REPEATS: usize = 100;
+const NOWHERE: u64 = 1 << 63;
 
 pub(super) fn invalid(parameter: &str) -> String {
     format!("Invalid parameter: {parameter}")
 }
 
-/// An entity's number, written `0.0.N` or `N`.
+/// An entity's number, written `0.0.N`, `0.N`, `N` or as a long-zero address. One of another shard or
+/// realm is well formed, and gets a number that nothing has.
 pub(super) fn entity_number(text: &str) -> Option<u64> {
-    text.parse::<AccountId>().map(|id| id.0).ok().or_else(|| text.parse().ok())
+    if let Ok(address) = text.parse::<Address>() {
+        return address.number();
+    }
+    let parts: Vec<u64> = text.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    let (number, place) =
+        parts.split_last().filter(|(number, place)| place.len() <= 2 && **number < NOWHERE)?;
+    Some(if place.iter().all(|part| *part == 0) { *number } else { NOWHERE })
 }
 
 /// The account behind an id, an EVM address or a base32 alias. `None` if the text is none of those.
 pub(super) fn account(state: &State, text: &str) -> Option<Option<AccountId>> {
-    if let Some(number) = entity_number(text).filter(|_| text.len() < 40) {
+    if let Some(number) = entity_number(text) {
         return Some(Some(AccountId(number)));
     }
     let text = text.strip_prefix("0.0.").unwrap_or(text);
@@ -35,11 +43,30 @@ pub(super) fn account(state: &State, text: &str) -> Option<Option<AccountId>> {
     text.parse().ok().map(Alias::Evm).or_else(key).map(|alias| state.aliased(alias))
 }
 
+/// The values that a parameter's filters leave, in ascending order.
+pub(super) struct Ranges(pub Vec<RangeInclusive<u64>>);
+
+impl Ranges {
+    pub fn contains(&self, value: u64) -> bool {
+        self.0.iter().any(|range| range.contains(&value))
+    }
+
+    /// The rows of each range in turn.
+    pub fn rows<Rows: DoubleEndedIterator>(
+        self,
+        of: impl FnMut(RangeInclusive<u64>) -> Rows,
+    ) -> impl DoubleEndedIterator<Item = Rows::Item> {
+        self.0.into_iter().flat_map(of)
+    }
+}
+
 /// Whether a compound key lies in its parts' ranges. Where several parts are bounded on one side, the
 /// mirror compares them as a tuple, which is how its `next` links work.
 pub(super) fn within<const N: usize>(key: [u64; N], ranges: &[RangeInclusive<u64>; N]) -> bool {
+    // `lt:1` is a bound, though it leaves one value.
+    let is_exact = |range: &RangeInclusive<u64>| range.start() == range.end() && *range.end() > 0;
     let (exact, open): (Vec<_>, Vec<_>) =
-        key.into_iter().zip(ranges).partition(|(_, range)| range.start() == range.end());
+        key.into_iter().zip(ranges).partition(|(_, range)| is_exact(range));
     let (lower, upper) = (
         open.iter().filter(|(_, range)| *range.start() > 0),
         open.iter().filter(|(_, range)| *range.end() < u64::MAX),
@@ -88,7 +115,7 @@ impl Params {
     }
 
     /// Every value of a parameter that `parse` accepts; the rest become an error.
-    fn all<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Option<T>) -> Vec<T> {
+    pub fn all<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Option<T>) -> Vec<T> {
         self.known.push(name);
         let values = self.pairs.iter().filter(|(key, _)| key == name);
         values.map(|(_, value)| parse(value)).collect::<Option<_>>().unwrap_or_else(|| {
@@ -97,9 +124,13 @@ impl Params {
         })
     }
 
-    /// The last value wins.
+    /// For a setting, the last value wins. A filter that is repeated would be half ignored.
     pub fn one<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-        self.all(name, parse).pop()
+        let mut values = self.all(name, parse);
+        if values.len() > 1 && !matches!(name, "limit" | "order" | "encoding") {
+            self.errors.push(invalid(name));
+        }
+        values.pop()
     }
 
     pub fn flag(&mut self, name: &'static str) -> Option<bool> {
@@ -137,47 +168,60 @@ impl Params {
         name: &'static str,
         parse: impl Fn(&str) -> Option<u64>,
     ) -> RangeInclusive<u64> {
-        let mut ranges = self.ranges(name, parse);
+        let Ranges(mut ranges) = self.ranges(name, parse);
         if ranges.len() > 1 {
             self.errors.push(invalid(name));
         }
         ranges.swap_remove(0)
     }
 
-    /// Like [`Self::range`], where several equalities mean "any of". In ascending order.
-    pub fn ranges(
-        &mut self,
-        name: &'static str,
-        parse: impl Fn(&str) -> Option<u64>,
-    ) -> Vec<RangeInclusive<u64>> {
-        let (mut equal, mut bounds) = (BTreeSet::new(), (0, u64::MAX));
+    /// Like [`Self::range`], with `ne` too, and where several equalities mean "any of".
+    pub fn ranges(&mut self, name: &'static str, parse: impl Fn(&str) -> Option<u64>) -> Ranges {
         let filters = self.all(name, |text| {
             let (operator, value) = text.split_once(':').unwrap_or(("eq", text));
-            let value = parse(value)?;
-            match operator {
-                "eq" => Some((value, value)),
-                "gt" => Some((value.checked_add(1)?, u64::MAX)),
-                "gte" => Some((value, u64::MAX)),
-                "lt" => Some(value.checked_sub(1).map_or((1, 0), |below| (0, below))),
-                "lte" => Some((0, value)),
-                _ => None,
-            }
+            let operator =
+                ["eq", "ne", "gt", "gte", "lt", "lte"].into_iter().find(|it| *it == operator)?;
+            Some((operator, parse(value).filter(|value| *value < u64::MAX)?))
         });
         if filters.len() > MAX_REPEATS {
             self.errors.push(invalid(name));
         }
-        for (low, high) in filters {
-            match low == high {
-                true => _ = equal.insert(low),
-                false => bounds = (low.max(bounds.0), high.min(bounds.1)),
+        let (mut equal, mut unequal, mut low, mut beyond) =
+            (BTreeSet::new(), BTreeSet::new(), 0, None);
+        for (operator, value) in filters {
+            match operator {
+                "eq" => _ = equal.insert(value),
+                "ne" => _ = unequal.insert(value),
+                "gt" | "gte" => low = low.max(value + u64::from(operator == "gt")),
+                _ => {
+                    beyond = beyond.into_iter().chain([value + u64::from(operator == "lte")]).min()
+                }
             }
         }
-        match equal.is_empty() {
-            true => vec![bounds.0..=bounds.1],
-            false => {
-                equal.into_iter().map(|value| value.max(bounds.0)..=value.min(bounds.1)).collect()
-            }
+        let between = |start: u64, end: Option<u64>| match end.into_iter().chain(beyond).min() {
+            Some(0) => RangeInclusive::new(1, 0),
+            end => start.max(low)..=end.map_or(u64::MAX, |end| end - 1),
+        };
+        if !equal.is_empty() {
+            let alone =
+                |value: &u64| between(*value, Some(value + u64::from(!unequal.contains(value))));
+            return Ranges(equal.iter().map(alone).collect());
         }
+        let starts = [0].into_iter().chain(unequal.iter().map(|value| value + 1));
+        Ranges(
+            starts
+                .zip(unequal.iter().copied().map(Some).chain([None]))
+                .map(|(start, end)| between(start, end))
+                .collect(),
+        )
+    }
+
+    pub fn id_set(&mut self, name: &'static str) -> Ranges {
+        self.ranges(name, entity_number)
+    }
+
+    pub fn number_set(&mut self, name: &'static str) -> Ranges {
+        self.ranges(name, |text| text.parse().ok())
     }
 
     pub fn ids(&mut self, name: &'static str) -> RangeInclusive<u64> {

@@ -12,11 +12,11 @@ pub(super) fn list(request: &mut Request) -> Result<Value, Failure> {
     let (state, params) = (request.chain.state(), &mut request.params);
     let creator = params
         .one("account.id", |text| entity_number(text.trim_start_matches("eq:")).map(AccountId));
-    let (ids, page) = (params.ids("schedule.id"), params.page(Order::Ascending));
+    let (ids, page) = (params.id_set("schedule.id"), params.page(Order::Ascending));
     params.finish()?;
     let rows = match creator {
-        Some(creator) => page.take(state.schedules_by(creator, ids)),
-        None => page.take(state.schedules(ids)),
+        Some(creator) => page.take(ids.rows(|ids| state.schedules_by(creator, ids))),
+        None => page.take(ids.rows(|ids| state.schedules(ids))),
     };
     let links = params.links(page, &rows, |(id, _)| vec![("schedule.id", id.to_string())]);
     Ok(

@@ -13,7 +13,7 @@ pub(super) fn base64(bytes: &[u8]) -> String {
 
 pub(super) fn key(key: Option<&proto::Key>) -> Value {
     let Some(key) = key else { return Value::Null };
-    let (kind, bytes) = match PublicKey::from_proto(key) {
+    let (kind, bytes) = match PublicKey::alone_in(key) {
         Some(PublicKey::Ecdsa(bytes)) => ("ECDSA_SECP256K1", bytes.to_vec()),
         Some(PublicKey::Ed25519(bytes)) => ("ED25519", bytes.to_vec()),
         None => ("ProtobufEncoded", key.encode_to_vec()),

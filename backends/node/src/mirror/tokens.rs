@@ -22,23 +22,22 @@ pub(super) fn list(request: &mut Request) -> Result<Value, Failure> {
             .find(|it| it.eq_ignore_ascii_case(text))
     });
     let (admin, ids, page) =
-        (params.public_key("publickey"), params.ids("token.id"), params.page(Order::Ascending));
+        (params.public_key("publickey"), params.id_set("token.id"), params.page(Order::Ascending));
     params.finish()?;
 
     let matches = |(_, token): &(TokenId, &Token)| {
         wanted.is_none_or(|wanted| wanted == "ALL" || wanted == kind(token))
             && name.as_ref().is_none_or(|name| token.name.to_lowercase().contains(name))
             && (admin.is_none()
-                || admin == token.keys[Role::Admin].as_ref().and_then(PublicKey::from_proto))
+                || admin == token.keys[Role::Admin].as_ref().and_then(PublicKey::alone_in))
     };
     let rows = match holder {
         Some(holder) => page.take(
-            state
-                .relations_of(holder, ids)
+            ids.rows(|ids| state.relations_of(holder, ids))
                 .filter_map(|(id, _)| Some((id, state.token(id)?)))
                 .filter(matches),
         ),
-        None => page.take(state.tokens(ids).filter(matches)),
+        None => page.take(ids.rows(|ids| state.tokens(ids)).filter(matches)),
     };
     let links = params.links(page, &rows, |(id, _)| vec![("token.id", id.to_string())]);
     let rows = rows.iter().map(|(id, token)| {
@@ -121,22 +120,25 @@ pub(super) fn one(request: &mut Request) -> Result<Value, Failure> {
 }
 
 pub(super) fn balances(request: &mut Request) -> Result<Value, Failure> {
-    let (ids, page) = (request.params.ids("account.id"), request.params.page(Order::Descending));
-    let (balances, key) =
-        (request.params.numbers("account.balance"), request.params.public_key("account.publickey"));
+    let (ids, page) = (request.params.id_set("account.id"), request.params.page(Order::Descending));
+    let (balances, key) = (
+        request.params.number_set("account.balance"),
+        request.params.public_key("account.publickey"),
+    );
     request.params.finish()?;
     let (id, state) = (TokenId(request.entity("tokenid")?), request.chain.state());
 
     let has_key = |account: AccountId| {
         key.is_none_or(|key| state.accounts_with_key(key).any(|it| it == account))
     };
-    let holders = state.holders_of(id, ids).filter(|(account, _)| has_key(*account));
-    let rows = page.take(holders.filter(|(_, it)| balances.contains(&it.balance.unsigned_abs())));
+    let holders =
+        ids.rows(|ids| state.holders_of(id, ids)).filter(|(account, _)| has_key(*account));
+    let rows = page.take(holders.filter(|(_, it)| balances.contains(it.balance.unsigned_abs())));
     let links = request.params.links(page, &rows, |(id, _)| vec![("account.id", id.to_string())]);
     let decimals = state.token(id).map(|token| token.decimals);
+    let timestamp = request.chain.history().latest_time().filter(|_| !rows.is_empty());
     let rows = rows.iter().map(|(account, relation)| {
         json!({ "account": account, "balance": relation.balance, "decimals": decimals })
-    });
-    let timestamp = request.chain.history().latest_time();
+});
     Ok(json!({ "timestamp": timestamp, "balances": rows.collect::<Value>(), "links": links }))
 }

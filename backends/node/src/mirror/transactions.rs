@@ -1,18 +1,35 @@
 //! `/transactions`.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use assay_chain::state::ALL;
 use assay_chain::{History, Index, NODE, Record};
 use assay_ledger::{AccountId, Asset, Status, Timestamp, TokenId, TransactionId};
+use data_encoding::{BASE64, BASE64URL, HEXLOWER_PERMISSIVE};
 use serde_json::{Value, json};
 
-use super::params::{Order, Page, Params, entity_number};
+use super::params::{Order, Page, Params, Ranges};
 use super::{Failure, Request, spell};
 
+/// Every type that a mirror knows, whether or not this chain handles it.
+const TYPES: &str = "ATOMICBATCH CONSENSUSCREATETOPIC CONSENSUSDELETETOPIC CONSENSUSSUBMITMESSAGE \
+    CONSENSUSUPDATETOPIC CONTRACTCALL CONTRACTCREATEINSTANCE CONTRACTDELETEINSTANCE \
+    CONTRACTUPDATEINSTANCE CRYPTOADDLIVEHASH CRYPTOAPPROVEALLOWANCE CRYPTOCREATEACCOUNT \
+    CRYPTODELETE CRYPTODELETEALLOWANCE CRYPTODELETELIVEHASH CRYPTOTRANSFER CRYPTOUPDATEACCOUNT \
+    ETHEREUMTRANSACTION FILEAPPEND FILECREATE FILEDELETE FILEUPDATE FREEZE HOOKSTORE \
+    LEDGERIDPUBLICATION NODECREATE NODEDELETE NODESTAKEUPDATE NODEUPDATE REGISTEREDNODECREATE \
+    REGISTEREDNODEDELETE REGISTEREDNODEUPDATE SCHEDULECREATE SCHEDULEDELETE SCHEDULESIGN \
+    SYSTEMDELETE SYSTEMUNDELETE TOKENAIRDROP TOKENASSOCIATE TOKENBURN TOKENCANCELAIRDROP \
+    TOKENCLAIMAIRDROP TOKENCREATION TOKENDELETION TOKENDISSOCIATE TOKENFEESCHEDULEUPDATE \
+    TOKENFREEZE TOKENGRANTKYC TOKENMINT TOKENPAUSE TOKENREJECT TOKENREVOKEKYC TOKENUNFREEZE \
+    TOKENUNPAUSE TOKENUPDATE TOKENUPDATENFTS TOKENWIPE UNCHECKEDSUBMIT UTILPRNG";
+
 pub(super) struct Filter {
-    pub account: Option<AccountId>,
+    pub accounts: Ranges,
     pub page: Page,
-    name: Option<String>,
+    /// Empty for any.
+    names: Vec<&'static str>,
     times: RangeInclusive<Timestamp>,
     succeeded: Option<bool>,
     /// Whether the account's holdings must have risen, or fallen.
@@ -22,53 +39,64 @@ pub(super) struct Filter {
 impl Filter {
     /// The filters that `/accounts/{id}` shares with `/transactions`.
     pub fn of_account_route(params: &mut Params) -> Self {
-        let is_name = |text: &&str| text.bytes().all(|byte| byte.is_ascii_alphabetic());
         Self {
-            account: None,
+            accounts: Ranges(vec![ALL]),
             page: params.page(Order::Descending),
-            name: params
-                .one("transactiontype", |text| Some(text).filter(is_name).map(str::to_uppercase)),
+            names: params.all("transactiontype", |text| {
+                TYPES.split(' ').find(|name| name.eq_ignore_ascii_case(text))
+            }),
             times: Timestamp(0)..=Timestamp(u64::MAX),
             succeeded: None,
             credited: None,
         }
     }
 
+    fn matches(&self, record: &Record) -> bool {
+        let is_own = |account: AccountId| self.accounts.contains(account.0);
+        let moved = || record.movements.iter().filter(|it| is_own(it.account));
+        let mut nft_parties = record.nft_moves.iter().flat_map(|it| [it.from, it.to]).flatten();
+        (self.names.is_empty() || self.names.contains(&record.name))
+            && self.succeeded.is_none_or(|wanted| wanted == (record.status == Status::Success))
+            && self.credited.is_none_or(|credited| moved().any(|it| (it.amount > 0) == credited))
+            && (is_own(record.payer) || moved().next().is_some() || nft_parties.any(is_own))
+    }
+
     pub fn rows<'a>(&self, history: &'a History) -> Vec<&'a Record> {
-        let is_own = |account: AccountId| self.account.is_none_or(|own| own == account);
-        let moves = |record: &Record, credited: bool| {
-            record.movements.iter().any(|it| is_own(it.account) && (it.amount > 0) == credited)
-        };
-        let involves = |record: &Record, account: AccountId| {
-            record.payer == account
-                || record.movements.iter().any(|it| it.account == account)
-                || record.nft_moves.iter().any(|it| [it.from, it.to].contains(&Some(account)))
-        };
-        let matches = |record: &&Record| {
-            self.name.as_ref().is_none_or(|name| name == record.name)
-                && self.succeeded.is_none_or(|wanted| wanted == (record.status == Status::Success))
-                && self.credited.is_none_or(|credited| moves(record, credited))
-                && self.account.is_none_or(|account| involves(record, account))
-        };
-        let indexes = [
-            self.account.map(Index::Account),
-            self.name.as_deref().map(Index::name),
-            (self.succeeded == Some(false)).then_some(Index::Failed),
+        let accounts = self.accounts.0.iter().map(|ids| {
+            (ids.start() == ids.end()).then_some(Index::Account(AccountId(*ids.start())))
+        });
+        // Each of these holds every match between its indexes.
+        let covers: [Vec<Index>; 3] = [
+            accounts.collect::<Option<_>>().unwrap_or_default(),
+            self.names.iter().map(|name| Index::name(name)).collect(),
+            (self.succeeded == Some(false)).then_some(Index::Failed).into_iter().collect(),
         ];
-        match indexes.into_iter().flatten().min_by_key(|index| history.count(*index)) {
-            Some(narrowest) => {
-                self.page.take(history.indexed(narrowest, self.times.clone()).filter(matches))
-            }
-            None => self.page.take(history.between(self.times.clone()).filter(matches)),
-        }
+        let size =
+            |cover: &&Vec<Index>| cover.iter().map(|index| history.count(*index)).sum::<usize>();
+        let Some(narrowest) = covers.iter().filter(|cover| !cover.is_empty()).min_by_key(size)
+        else {
+            return self
+                .page
+                .take(history.between(self.times.clone()).filter(|it| self.matches(it)));
+        };
+        let pages = narrowest.iter().flat_map(|index| {
+            self.page
+                .take(history.indexed(*index, self.times.clone()).filter(|it| self.matches(it)))
+        });
+        self.page.take(
+            pages
+                .map(|record| (record.consensus, record))
+                .collect::<BTreeMap<_, _>>()
+                .into_values(),
+        )
     }
 
     /// The rest of an account's transactions, as a link to the list route.
     pub fn link_past(&self, account: AccountId, last: Timestamp) -> String {
         let (order, past) =
             if self.page.order == Order::Ascending { ("asc", "gt") } else { ("desc", "lt") };
-        let name =
-            self.name.as_ref().map(|name| format!("&transactiontype={name}")).unwrap_or_default();
+        let name: String =
+            self.names.iter().map(|name| format!("&transactiontype={name}")).collect();
         let limit = self.page.limit;
         format!(
             "/api/v1/transactions?account.id={account}&limit={limit}&order={order}{name}&timestamp={past}:{last}"
@@ -79,8 +107,7 @@ impl Filter {
 pub(super) fn list(request: &mut Request) -> Result<Value, Failure> {
     let params = &mut request.params;
     let filter = Filter {
-        account: params
-            .one("account.id", |text| entity_number(text.trim_start_matches("eq:")).map(AccountId)),
+        accounts: params.id_set("account.id"),
         times: params.times(),
         succeeded: params.choice("result", ("success", true), ("fail", false)),
         credited: params.choice("type", ("credit", true), ("debit", false)),
@@ -97,6 +124,21 @@ pub(super) fn one(request: &mut Request) -> Result<Value, Failure> {
     let nonce: Option<u32> = request.params.one("nonce", |text| text.parse().ok());
     let scheduled = request.params.flag("scheduled");
     request.params.finish()?;
+    let history = request.chain.history();
+    let spellings = [
+        (HEXLOWER_PERMISSIVE, request.id.trim_start_matches("0x")),
+        (BASE64URL, &request.id),
+        (BASE64, &request.id),
+    ];
+    let hash = spellings.iter().find_map(|(encoding, text)| {
+        <[u8; 48]>::try_from(encoding.decode(text.as_bytes()).ok()?).ok()
+    });
+    if let Some(hash) = hash {
+        return history
+            .with_hash(&hash)
+            .map(|record| json!({ "transactions": [detailed_row(record)] }))
+            .ok_or(Failure::NotFound);
+    }
     let id = TransactionId::from_mirror_form(&request.id).ok_or_else(|| {
         let advice = "Invalid Transaction id. Please use \"shard.realm.num-sss-nnn\" format where sss are seconds and nnn are nanoseconds";
         Failure::BadRequest(vec![advice.to_owned()])
@@ -105,7 +147,6 @@ pub(super) fn one(request: &mut Request) -> Result<Value, Failure> {
         scheduled.is_none_or(|it| it == record.schedule_ref.is_some())
             && nonce.is_none_or(|it| it == record.nonce)
     };
-    let history = request.chain.history();
     let batched = history.record(id).into_iter().flat_map(|batch| history.inside(batch.consensus));
     let rows: Vec<_> =
         history.family(id).chain(batched).filter(matches).map(detailed_row).collect();

@@ -102,15 +102,18 @@ pub struct Token {
     pub treasury_account_id: AccountId,
     #[serde(default)]
     pub custom_fees: CustomFees,
+    #[serde(rename = "type")]
+    kind: String,
     #[serde(deserialize_with = "quoted_number")]
     total_supply: i64,
     pause_status: Option<String>,
-    deleted: Option<bool>,
+    pub deleted: Option<bool>,
 }
 
 impl From<Token> for TokenFacts {
     fn from(token: Token) -> Self {
         Self {
+            is_nft: token.kind == "NON_FUNGIBLE_UNIQUE",
             supply: token.total_supply,
             treasury: token.treasury_account_id,
             paused: token.pause_status.as_deref() == Some("PAUSED"),

@@ -57,7 +57,8 @@ pub(in crate::plan::operations) fn read(node: &Node, origin: &Origin, scope: &mu
     create.custom_fees.check()?;
     create.keys.admin.get_or_insert(origin.actor.into());
     create.keys.supply.get_or_insert(origin.actor.into());
-    scope.with_fees.extend((!create.custom_fees.is_empty()).then(|| origin.id.clone()));
+    create.custom_fees.note(Some(origin.id), scope);
+    scope.collections.extend(matches!(create.kind, TokenKind::Nft).then(|| origin.id.clone()));
     Ok(Box::new(create))
 }
 

@@ -34,8 +34,14 @@ impl Operation for Mint {
         }
     }
 
-    fn check(&mut self, origin: &Origin, _: &mut Scope) -> Result<(), Problem> {
-        origin.one_of(&[("amount", self.amount.is_some()), ("metadata", !self.metadata.is_empty())])
+    fn check(&mut self, origin: &Origin, scope: &mut Scope) -> Result<(), Problem> {
+        check_portion(
+            origin,
+            scope,
+            &self.token,
+            self.amount,
+            ("metadata", !self.metadata.is_empty()),
+        )
     }
 
     fn footprint(&self, _: &Step) -> Vec<Touch> {
@@ -66,8 +72,14 @@ impl Operation for Burn {
         format!("burns {}", portion(&self.token, self.amount, &self.serials))
     }
 
-    fn check(&mut self, origin: &Origin, _: &mut Scope) -> Result<(), Problem> {
-        check_portion(origin, self.amount, &self.serials)
+    fn check(&mut self, origin: &Origin, scope: &mut Scope) -> Result<(), Problem> {
+        check_portion(
+            origin,
+            scope,
+            &self.token,
+            self.amount,
+            ("serials", self.serials.numbers().next().is_some()),
+        )
     }
 
     fn footprint(&self, _: &Step) -> Vec<Touch> {
@@ -97,8 +109,14 @@ impl Operation for Wipe {
         format!("wipes {} from {}", portion(&self.token, self.amount, &self.serials), self.account)
     }
 
-    fn check(&mut self, origin: &Origin, _: &mut Scope) -> Result<(), Problem> {
-        check_portion(origin, self.amount, &self.serials)
+    fn check(&mut self, origin: &Origin, scope: &mut Scope) -> Result<(), Problem> {
+        check_portion(
+            origin,
+            scope,
+            &self.token,
+            self.amount,
+            ("serials", self.serials.numbers().next().is_some()),
+        )
     }
 
     fn footprint(&self, _: &Step) -> Vec<Touch> {
@@ -119,12 +137,26 @@ fn units(amount: Option<Whole<0>>) -> u64 {
     amount.unwrap_or_default().0 as u64
 }
 
+/// Hedera takes NFT fields on a fungible token for an amount of 0, and says `SUCCESS`.
 fn check_portion(
     origin: &Origin,
+    scope: &Scope,
+    token: &Ref<TokenId>,
     amount: Option<Whole<0>>,
-    serials: &Serials,
+    nfts: (&str, bool),
 ) -> Result<(), Problem> {
-    origin.one_of(&[("amount", amount.is_some()), ("serials", serials.numbers().next().is_some())])
+    origin.one_of(&[("amount", amount.is_some()), nfts])?;
+    match scope.is_nft(token).filter(|_| origin.succeeds) {
+        Some(false) if nfts.1 => origin.refuse(
+            format!("{token} is a fungible token, which has no `{}`", nfts.0),
+            "write `amount`",
+        ),
+        Some(true) if !nfts.1 => origin.refuse(
+            format!("{token} is an NFT collection, which takes no `amount`"),
+            format!("write `{}`", nfts.0),
+        ),
+        _ => Ok(()),
+    }
 }
 
 fn portion(token: &Ref<TokenId>, amount: Option<Whole<0>>, serials: &Serials) -> String {

@@ -132,7 +132,7 @@ impl Operation for UpdateFees {
     }
 
     fn check(&mut self, _: &Origin, scope: &mut Scope) -> Result<(), Problem> {
-        scope.with_fees.extend(self.token.name().cloned());
+        self.custom_fees.note(self.token.name(), scope);
         self.custom_fees.check()
     }
 

@@ -87,7 +87,6 @@ pub(super) fn subject(
 ) -> Result<AccountId, Status> {
     let id = numbered(id).ok_or(Status::InvalidAccountId)?;
     cx.state.usable_account(id)?;
-    cx.record.entity = Some(id.0);
     Ok(id)
 }
 
@@ -112,7 +111,6 @@ macro_rules! token_switch {
 
             fn handle(&self, cx: &mut Context) -> Result<(), Status> {
                 let (id, _) = cx.state.existing_token(self.token.as_ref())?;
-                cx.record.entity = Some(id.0);
                 $switch(cx, id)
             }
         }

@@ -159,7 +159,6 @@ impl Handler for TokenFeeScheduleUpdateTransactionBody {
         )?;
         let token = cx.state.token_mut(id, cx.now);
         (token.custom_fees, token.fees_changed) = (fees, cx.now);
-        cx.record.entity = Some(id.0);
         Ok(())
     }
 }

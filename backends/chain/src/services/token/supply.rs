@@ -165,7 +165,7 @@ fn change_supply(
         token.max_supply == 0 || token.total_supply <= token.max_supply,
         Status::TokenMaxSupplyReached,
     )?;
-    (cx.record.total_supply, cx.record.entity) = (token.total_supply, Some(id.0));
+    cx.record.total_supply = token.total_supply;
     Ok(())
 }
 

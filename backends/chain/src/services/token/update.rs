@@ -9,7 +9,7 @@ use super::{given_keys, names_token};
 use crate::context::Context;
 use crate::fees::{self, Tinycents};
 use crate::handler::{Handler, ensure};
-use crate::services::{MAX_ITEMS, auto_renew_account, live_account, numbered};
+use crate::services::{MAX_ITEMS, auto_renew_account, numbered};
 use crate::signers::Signers;
 use crate::state::Role;
 use crate::{State, validate};
@@ -86,11 +86,9 @@ impl Handler for TokenUpdateTransactionBody {
             self.expiry.map(|time| validate::expiry(cx, time, Some(token.expiry))).transpose()?;
         let period = validate::new_period(self.auto_renew_period)?;
         if self.treasury.is_some() {
-            let treasury = live_account(
-                cx.state,
-                self.treasury.as_ref(),
-                Status::InvalidTreasuryAccountForToken,
-            )?;
+            let treasury =
+                numbered(self.treasury.as_ref()).ok_or(Status::InvalidTreasuryAccountForToken)?;
+            cx.state.usable_account(treasury)?;
             move_treasury(cx, id, treasury)?;
         }
 
@@ -109,7 +107,6 @@ impl Handler for TokenUpdateTransactionBody {
         token.auto_renew_account = auto_renew_account.or(token.auto_renew_account);
         token.auto_renew_period = period.or(token.auto_renew_period);
         token.expiry = expiry.unwrap_or(token.expiry);
-        cx.record.entity = Some(id.0);
         Ok(())
     }
 }
@@ -195,7 +192,6 @@ impl Handler for TokenUpdateNftsTransactionBody {
                 cx.state.nft_mut(NftId { token, serial }, cx.now).metadata = metadata[..].into();
             }
         }
-        cx.record.entity = Some(token.0);
         Ok(())
     }
 }

@@ -77,7 +77,6 @@ impl Handler for ConsensusSubmitMessageTransactionBody {
         entry.running_hash = entry.hash_after(&topic.running_hash, id);
         topic.running_hash = entry.running_hash;
         cx.record.message = Some(Arc::new(TopicMessage { topic: id, entry }));
-        cx.record.entity = Some(id.0);
         Ok(())
     }
 }

@@ -165,7 +165,6 @@ impl Handler for ConsensusUpdateTopicTransactionBody {
             topic.expiry = validate::expiry(cx, time, Some(old.expiry))?;
         }
         cx.state.put_topic(id, topic);
-        cx.record.entity = Some(id.0);
         Ok(())
     }
 }
@@ -193,7 +192,6 @@ impl Handler for ConsensusDeleteTopicTransactionBody {
         let (id, _) = cx.state.live_topic(self.topic_id.as_ref())?;
         let topic = cx.state.topic_mut(id);
         (topic.deleted, topic.modified) = (true, cx.now);
-        cx.record.entity = Some(id.0);
         Ok(())
     }
 }

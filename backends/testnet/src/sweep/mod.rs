@@ -1,16 +1,18 @@
 //! Returns what a run's accounts hold to the operator: HBAR first, and without the mirror.
 
+mod tokens;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use assay_ledger::{
-    AccountId, Actor, ContractId, Hbar, NftId, Outage, PublicKey, ScheduleId, Status, Submission,
-    Swept, TokenId, TokenLeft, TransactionId,
+    AccountId, Actor, ContractId, Hbar, Outage, PublicKey, ScheduleId, Status, Submission, Swept,
+    TokenId, TransactionId,
 };
 use futures_util::future::join_all;
 use hiero_sdk::{
     AccountDeleteTransaction, ContractDeleteTransaction, ScheduleDeleteTransaction,
-    TokenAssociateTransaction, TransferTransaction,
+    TransferTransaction,
 };
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -19,7 +21,6 @@ use crate::delivery::deliver;
 use crate::info::{self, Info};
 use crate::locked;
 use crate::mirror::Readers;
-use crate::mirror::replies::{Holding, Token};
 use crate::signer::Signer;
 
 /// In tinycents: a contract's deletion, which is the dearest way, its signatures and its query.
@@ -27,7 +28,6 @@ pub(crate) const MOST_PER_HOLDER: u64 = 75_000_000;
 const AT_ONCE: usize = 32;
 /// How often an account is read and emptied before it is given up on.
 const ROUNDS: usize = 4;
-const NFTS_PER_TRANSFER: usize = 10;
 
 /// An account or a contract that a run created, and how far its sweep has got.
 #[derive(Clone, Debug)]
@@ -68,6 +68,8 @@ pub(crate) struct Sweeper<'a> {
     /// Tokens whose treasury is one of the run's accounts. They are worth nothing to the operator.
     own_tokens: &'a HashMap<TokenId, AccountId>,
     treasuries: HashSet<AccountId>,
+    /// The accounts that a schedule may have made the treasury of a token that is not among those.
+    pub unseen_treasuries: HashSet<AccountId>,
     /// What the mirror must show before it is asked about tokens.
     latest: Mutex<Option<(TransactionId, Status)>>,
     turns: Semaphore,
@@ -84,6 +86,7 @@ impl<'a> Sweeper<'a> {
             signer,
             own_tokens,
             treasuries,
+            unseen_treasuries: HashSet::new(),
             latest: Mutex::new(latest),
             turns: Semaphore::new(AT_ONCE),
         }
@@ -186,108 +189,6 @@ impl<'a> Sweeper<'a> {
             }
         }
         refilled
-    }
-
-    async fn return_tokens(&self, holder: &mut Holder) {
-        let _turn = self.turns.acquire().await;
-        let left = match holder.emptied.clone() {
-            Ok(Some(info)) => self.tokens_left(holder.id, &info).await,
-            Ok(None) => return holder.swept.deleted = true,
-            Err(stuck) => Err(stuck),
-        };
-        match left {
-            Ok(left) => holder.swept.tokens_left = left,
-            Err(stuck) => holder.swept.problem = Some(stuck.to_string()),
-        }
-    }
-
-    /// Returns the tokens from outside the run, and lists those that would not move.
-    async fn tokens_left(&self, account: AccountId, info: &Info) -> Result<Vec<TokenLeft>, Stuck> {
-        let mut holdings = info.holdings.clone();
-        // Some networks' nodes no longer list an account's tokens.
-        if holdings.is_empty() {
-            self.await_mirror().await?;
-            let relations =
-                self.signer.session.mirror.relations(account, None, Readers::ThisRun).await?;
-            holdings = relations
-                .iter()
-                .map(|it| Holding { token_id: it.token_id, balance: it.balance })
-                .collect();
-        }
-        let mut left = Vec::new();
-        for holding in holdings
-            .into_iter()
-            .filter(|it| it.balance > 0 && !self.own_tokens.contains_key(&it.token_id))
-        {
-            if let Err(stuck) = self.return_token(account, info, holding).await {
-                left.push(TokenLeft {
-                    token_id: holding.token_id,
-                    amount: holding.balance,
-                    reason: stuck.to_string(),
-                });
-            }
-        }
-        Ok(left)
-    }
-
-    async fn return_token(
-        &self,
-        account: AccountId,
-        info: &Info,
-        holding: Holding,
-    ) -> Result<(), Stuck> {
-        let (from, to, token) = (account.into(), self.operator().id.into(), holding.token_id);
-        let mut transfer = TransferTransaction::new();
-        transfer.token_transfer(token.into(), from, -holding.balance).token_transfer(
-            token.into(),
-            to,
-            holding.balance,
-        );
-        match self.give_operator(transfer, token, info).await {
-            Err(Stuck::Refused(Status::AccountAmountTransfersOnlyAllowedForFungibleCommon)) => {}
-            result => return result,
-        }
-
-        // Only the mirror knows which NFTs they are.
-        self.await_mirror().await?;
-        let mirror = &self.signer.session.mirror;
-        let has_fallback = |it: Token| {
-            it.custom_fees.fallbacks().next().is_some()
-                && it.treasury_account_id != self.operator().id
-        };
-        if mirror.token(token, Readers::ThisRun).await?.is_some_and(has_fallback) {
-            return Err(Stuck::FallbackFee);
-        }
-        for nfts in mirror.nfts_of(account, token).await?.chunks(NFTS_PER_TRANSFER) {
-            let mut transfer = TransferTransaction::new();
-            for nft in nfts {
-                transfer.nft_transfer(NftId { token, serial: nft.serial_number }, from, to);
-            }
-            self.give_operator(transfer, token, info).await?;
-        }
-        Ok(())
-    }
-
-    /// Associates the operator with the token if it has to.
-    async fn give_operator(
-        &self,
-        transfer: TransferTransaction,
-        token: TokenId,
-        info: &Info,
-    ) -> Result<(), Stuck> {
-        let (operator, token) = (self.operator(), token.into());
-        let transfer = Submission::new(transfer, operator).signed_by(&info.signers);
-        let mut status = self.send(transfer.clone()).await?;
-        if matches!(
-            status,
-            Status::TokenNotAssociatedToAccount | Status::NoRemainingAutomaticAssociations
-        ) {
-            let mut associate = TokenAssociateTransaction::new();
-            associate.account_id(operator.id.into()).token_ids([token]);
-            self.send(Submission::new(associate, operator)).await?;
-            status = self.send(transfer).await?;
-        }
-        if status == Status::Success { Ok(()) } else { Err(Stuck::Refused(status)) }
     }
 
     /// `None` if it has been deleted.
