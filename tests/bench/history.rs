@@ -143,6 +143,8 @@ impl Growing {
         let mut records = count(&self.ledger);
         while records + 250 < size {
             block_on(corpus::send_everything(&self.ledger, &plans));
+            // Only so many schedules may expire in one second.
+            block_on(self.ledger.wait(std::time::Duration::from_secs(1))).unwrap();
             for _ in 0..80 {
                 self.minted += 1;
                 let (mut post, mut mint, mut airdrop) = (

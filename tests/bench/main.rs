@@ -20,13 +20,13 @@ fn main() {
     if wanted == cpu::EMPTY_SERVER {
         return cpu::serve_nothing();
     }
-    // Scale comes first, since the peak memory of children only ever rises.
+    // Those that measure memory come before others have grown the heap, or the peak of children.
     let parts: [(&str, fn()); 5] = [
         ("scale", plans::scale),
         ("local", plans::local),
         ("network", plans::network),
-        ("cpu", cpu::run),
         ("history", history::run),
+        ("cpu", cpu::run),
     ];
     parts.iter().filter(|(name, _)| name.contains(&wanted)).for_each(|(_, part)| part());
 }

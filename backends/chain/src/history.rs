@@ -32,8 +32,7 @@ impl Index {
 pub struct History {
     records: OrdMap<Timestamp, Arc<Record>>,
     by_id: OrdSet<(TransactionId, Timestamp)>,
-    /// By the start of the hash.
-    by_hash: OrdSet<(u64, Timestamp)>,
+
     indexes: OrdMap<Index, OrdSet<Timestamp>>,
     messages: OrdMap<TopicId, Vector<Arc<TopicMessage>>>,
 }
@@ -42,7 +41,7 @@ impl History {
     pub(crate) fn push(&mut self, record: Record) -> Arc<Record> {
         let record = Arc::new(record);
         self.by_id.insert((record.id, record.consensus));
-        self.by_hash.insert((start_of(&record.hash), record.consensus));
+
         let moved = record.movements.iter().map(|movement| movement.account);
         let parties = record.nft_moves.iter().flat_map(|it| [it.from, it.to]).flatten();
         let accounts = moved.chain(parties).chain([record.payer]).map(Index::Account);
@@ -73,13 +72,6 @@ impl History {
     /// The record that decided this transaction.
     pub fn record(&self, id: TransactionId) -> Option<&Record> {
         self.family(id).find(|record| record.is_decisive())
-    }
-
-    pub fn with_hash(&self, hash: &[u8; 48]) -> Option<&Record> {
-        let keys = self
-            .by_hash
-            .range((start_of(hash), Timestamp(0))..=(start_of(hash), Timestamp(u64::MAX)));
-        keys.map(|(_, time)| &*self.records[time]).find(|record| record.hash == *hash)
     }
 
     /// Every record with this id, oldest first: children, duplicates and a schedule's run too.
@@ -134,8 +126,4 @@ impl History {
             (start..end.min(*sequences.end() as usize)).map(|index| &*messages[index])
         })
     }
-}
-
-fn start_of(hash: &[u8; 48]) -> u64 {
-    u64::from_be_bytes(std::array::from_fn(|position| hash[position]))
 }

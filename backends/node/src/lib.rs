@@ -3,6 +3,7 @@
 
 mod grpc;
 mod hapi;
+mod hashes;
 mod mirror;
 mod network;
 mod streams;

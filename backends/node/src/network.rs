@@ -7,11 +7,12 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use assay_chain::{Chain, Refusal, Throttle, Transaction, fees};
+use assay_chain::{Chain, Record, Refusal, Throttle, Transaction, fees};
 use assay_ledger::{Hbar, Status, Timestamp, TransactionId, proto};
 use tokio::sync::Notify;
 
 use crate::Config;
+use crate::hashes::Hashes;
 
 /// How many transactions may wait for consensus before the node answers `BUSY`.
 const MAX_WAITING: usize = 100_000;
@@ -25,6 +26,7 @@ pub(crate) struct Network {
     consensus_delay: Duration,
     mirror_lag: Duration,
     timeline: Mutex<Timeline>,
+    hashes: Mutex<Hashes>,
     submitted: Notify,
 }
 
@@ -56,6 +58,7 @@ impl Network {
             consensus_delay,
             mirror_lag,
             timeline: Mutex::new(timeline),
+            hashes: Mutex::default(),
             submitted: Notify::new(),
         }
     }
@@ -122,6 +125,10 @@ impl Network {
         let (timeline, now) = self.caught_up();
         let chain = timeline.trailing.front().map_or(&timeline.chain, |(_, chain)| chain);
         (chain.clone(), chain.time(now) - self.mirror_lag)
+    }
+
+    pub fn with_hash<'a>(&self, chain: &'a Chain, hash: &[u8]) -> Option<&'a Record> {
+        self.hashes.lock().unwrap_or_else(PoisonError::into_inner).find(chain.history(), hash)
     }
 
     fn caught_up(&self) -> (MutexGuard<'_, Timeline>, Timestamp) {

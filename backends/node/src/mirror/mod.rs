@@ -13,7 +13,6 @@ mod tokens;
 mod topics;
 mod transactions;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use assay_chain::Chain;
@@ -72,7 +71,7 @@ struct Request {
     chain: Chain,
     /// The consensus time that the mirror has reached.
     reached: Timestamp,
-    grpc: SocketAddr,
+    network: Arc<Network>,
     /// The path's `:id` and `:number`, or nothing.
     id: String,
     number: String,
@@ -81,10 +80,18 @@ struct Request {
 }
 
 impl Request {
-    fn new(network: &Network, uri: &Uri, parts: Vec<String>, body: Bytes) -> Self {
+    fn new(network: &Arc<Network>, uri: &Uri, parts: Vec<String>, body: Bytes) -> Self {
         let ((chain, reached), mut parts) = (network.mirror_view(), parts.into_iter());
         let (id, number) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        Self { chain, reached, grpc: network.grpc, id, number, params: Params::new(uri), body }
+        Self {
+            chain,
+            reached,
+            network: network.clone(),
+            id,
+            number,
+            params: Params::new(uri),
+            body,
+        }
     }
 
     /// The entity number in the path, whose parameter has this name in an error.

@@ -29,7 +29,7 @@ pub(super) fn nodes(request: &mut Request) -> Result<Value, Failure> {
     request.params.finish()?;
     let account = request.chain.state().account(NODE).ok_or(Failure::NotFound)?;
 
-    let listed = crate::network::endpoint(request.grpc);
+    let listed = crate::network::endpoint(request.network.grpc);
     let ip = listed.ip_address_v4.iter().map(u8::to_string).collect::<Vec<_>>().join(".");
     let endpoint =
         json!({ "domain_name": listed.domain_name, "ip_address_v4": ip, "port": listed.port });

@@ -134,8 +134,9 @@ pub(super) fn one(request: &mut Request) -> Result<Value, Failure> {
         <[u8; 48]>::try_from(encoding.decode(text.as_bytes()).ok()?).ok()
     });
     if let Some(hash) = hash {
-        return history
-            .with_hash(&hash)
+        return request
+            .network
+            .with_hash(&request.chain, &hash)
             .map(|record| json!({ "transactions": [detailed_row(record)] }))
             .ok_or(Failure::NotFound);
     }
