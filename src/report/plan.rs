@@ -101,7 +101,7 @@ impl From<&Observed> for TransactionRow {
     fn from(Observed { outcome, kind, sender, .. }: &Observed) -> Self {
         Self {
             transaction_id: outcome.transaction,
-            kind: kind.clone(),
+            kind: kind.to_string(),
             status: outcome.status.as_str_name(),
             sender: *sender,
         }

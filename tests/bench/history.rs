@@ -236,7 +236,8 @@ impl Stage {
             let name = chain
                 .execute(&Transaction::trusted(&case.submission, id), id.valid_start)
                 .ok()?
-                .name;
+                .kind
+                .into();
             note(samples, name, call, started);
             Some(name)
         });

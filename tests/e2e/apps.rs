@@ -1,5 +1,6 @@
 //! Plans that drive an app. Here the app is a shell, a mock, or assay itself.
 
+use assay_ledger::TransactionKind;
 use nix::sys::signal::Signal;
 use serde_json::json;
 use wiremock::matchers::{any, path};
@@ -83,7 +84,8 @@ fn a_step_is_judged_by_what_its_accounts_did_within_it() {
         .exits(1)
         .says("would not work on testnet: it used the key of development account 0.0.1005");
 
-    let old = node.records().iter().find(|it| it.name == "CRYPTOTRANSFER").unwrap().id;
+    let old =
+        node.records().iter().find(|it| it.kind == TransactionKind::CryptoTransfer).unwrap().id;
     let replay = steps(&[run(&format!("echo {old}"), "capture: { id: { regex: '\\S+' } }")])
         + "assert: [transaction: { id: '${id}' }]";
     on_both(&node, &replay, 1, "did not send");

@@ -1,5 +1,6 @@
 //! Contracts in plans: what fails and how it reads, what is refused at load, and what the sweep gets back.
 
+use assay_ledger::TransactionKind;
 use serde_json::{Value, json};
 
 use crate::support::command::column;
@@ -281,7 +282,8 @@ fn contracts_that_contracts_made_are_swept_and_are_recovered_from_the_operator_k
     plan(&rest).on(&node.flags()).args("--keep-actors").run().exits(0);
     Assay::new("sweep --older-than 0s").on(&node.flags()).run().exits(0);
     node.assert_down_by_fees_alone("after recovery");
-    let associations = node.records().into_iter().filter(|it| it.name == "TOKENASSOCIATE");
+    let associations =
+        node.records().into_iter().filter(|it| it.kind == TransactionKind::TokenAssociate);
     assert_eq!(associations.count(), 2, "the operator took a worthless token");
 }
 

@@ -69,7 +69,7 @@ fn a_spoilt_transaction_conserves_supplies_and_if_it_fails_changes_nothing_but_i
                 continue;
             };
             let (context, statuses) =
-                (format!("{spoilt:?}\n{record:?}"), failures.entry(record.name).or_default());
+                (format!("{spoilt:?}\n{record:?}"), failures.entry(record.kind).or_default());
             assert_conserved(&chain, &context);
             if record.status == Status::Success {
                 continue;

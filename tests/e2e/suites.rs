@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 
 use assay_chain::genesis::DEVELOPMENT_BALANCE;
-use assay_ledger::{Asset, Hbar};
+use assay_ledger::{Asset, Hbar, TransactionKind};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -32,8 +32,8 @@ fn each(run: &Run, field: &str) -> Vec<Value> {
 fn peaks(node: &TestNode) -> (i32, Hbar) {
     let (mut now, mut most) = ((0, Hbar::ZERO), (0, Hbar::ZERO));
     for record in node.records() {
-        now.0 += i32::from(record.name == "CRYPTOCREATEACCOUNT")
-            - i32::from(record.name == "CRYPTODELETE");
+        now.0 += i32::from(record.kind == TransactionKind::CryptoCreateAccount)
+            - i32::from(record.kind == TransactionKind::CryptoDelete);
         let own = record
             .movements
             .iter()

@@ -3,7 +3,7 @@
 use assay_chain::genesis::DEVELOPMENT_BALANCE;
 use assay_ledger::proto::query::Query;
 use assay_ledger::proto::transaction_body::Data;
-use assay_ledger::{AccountId, Curve, Hbar, RunId, Status, TokenId};
+use assay_ledger::{AccountId, Curve, Hbar, RunId, Status, TokenId, TransactionKind};
 use hiero_sdk::{AccountCreateTransaction, TokenCreateTransaction};
 use nix::sys::signal::Signal;
 
@@ -123,7 +123,8 @@ fn the_sweep_starts_before_the_mirror_has_shown_the_last_step() {
     let node = TestNode::delayed(700, 1500);
     Assay::example("quickstart").on(&node.flags()).run().exits(0);
     let records = node.records();
-    let claim = records.iter().find(|record| record.name == "TOKENCLAIMAIRDROP").unwrap();
+    let claim =
+        records.iter().find(|record| record.kind == TransactionKind::TokenClaimAirdrop).unwrap();
     let mut returns = records.iter().filter(|record| {
         record.movements.iter().any(|it| it.account == operator().id && it.amount > 0)
     });

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use assay_ledger::proto::transaction_body::Data;
-use assay_ledger::{Status, TopicId};
+use assay_ledger::{Status, TopicId, TransactionKind};
 use assay_node::Config;
 use hiero_sdk::TopicMessageSubmitTransaction;
 use wiremock::matchers::any;
@@ -248,8 +248,11 @@ steps:
 fn airdrops_that_one_balance_covers_are_all_sent_before_the_first_is_answered() {
     let node = TestNode::delayed(1500, 0);
     Assay::example("ten-airdrops").on(&node.flags()).run().exits(0);
-    let airdrops: Vec<_> =
-        node.records().into_iter().filter(|record| record.name == "TOKENAIRDROP").collect();
+    let airdrops: Vec<_> = node
+        .records()
+        .into_iter()
+        .filter(|record| record.kind == TransactionKind::TokenAirdrop)
+        .collect();
     assert_eq!(airdrops.len(), 10);
     assert!(airdrops[9].consensus.since(airdrops[0].consensus) < Duration::from_millis(1500));
 }

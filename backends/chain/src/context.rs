@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use assay_ledger::{
-    AccountId, Asset, Hbar, Movement, NftMove, PublicKey, Status, Timestamp, TokenId, proto,
+    AccountId, Asset, Hbar, Movement, NftMove, PublicKey, Status, Timestamp, TokenId,
+    TransactionKind, proto,
 };
 use sha2::{Digest, Sha384};
 
@@ -293,7 +294,7 @@ impl<'a> Context<'a> {
             ..Account::new(key, self.now)
         };
         let id = self.state.add_account(account);
-        let mut child = Record::child(self.tx, "CRYPTOCREATEACCOUNT", id.0);
+        let mut child = Record::child(self.tx, TransactionKind::CryptoCreateAccount, id.0);
         child.receipt.account = Some(id);
         child.evm_address = alias.evm_address();
         (id, child)
@@ -302,6 +303,6 @@ impl<'a> Context<'a> {
     /// Gives a hollow account the key that its first signature revealed.
     pub fn complete_hollow(&mut self, id: AccountId, key: PublicKey) {
         self.state.set_key(id, key.to_proto());
-        self.preceding.push(Record::child(self.tx, "CRYPTOUPDATEACCOUNT", id.0));
+        self.preceding.push(Record::child(self.tx, TransactionKind::CryptoUpdateAccount, id.0));
     }
 }

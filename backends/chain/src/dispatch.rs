@@ -32,7 +32,7 @@ pub(crate) fn dispatch(
 ) -> Records {
     let mut cx = Context::new(state, history, tx, now);
     let result = handler::of(tx).and_then(|handler| {
-        cx.record.name = handler.name();
+        cx.record.kind = handler.kind();
         cx.record.high_volume_multiplier = fees::high_volume_multiplier(tx, handler);
         run(&mut cx, handler)
     });

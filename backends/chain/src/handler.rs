@@ -1,7 +1,7 @@
 //! The shape of an operation's rules, and the table of operations.
 
 use assay_ledger::proto::transaction_body::Data;
-use assay_ledger::{AccountId, Hbar, Status};
+use assay_ledger::{AccountId, Hbar, Status, TransactionKind};
 
 use crate::context::Context;
 use crate::fees::Tinycents;
@@ -11,8 +11,7 @@ use crate::{State, Transaction};
 /// One HAPI operation. The methods run in this order, as on a consensus node, and within each the
 /// first check to fail gives the status.
 pub(crate) trait Handler {
-    /// The mirror's name for it.
-    fn name(&self) -> &'static str;
+    fn kind(&self) -> TransactionKind;
 
     /// Checks that need no state. They run at precheck, where a failure is free.
     fn check(&self) -> Result<(), Status> {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use assay_ledger::{AccountId, NftId, Status, Timestamp, TopicId, TransactionId};
+use assay_ledger::{AccountId, NftId, Status, Timestamp, TopicId, TransactionId, TransactionKind};
 use imbl::{OrdMap, OrdSet, Vector};
 
 use crate::blocks::Blocks;
@@ -14,8 +14,7 @@ use crate::{Block, Record, TopicMessage};
 pub enum Index {
     /// Those that it paid for, or in which its holdings changed.
     Account(AccountId),
-    /// Those of one type, by a hash of the mirror's name for it.
-    Name(u64),
+    Kind(TransactionKind),
     Failed,
     Nft(NftId),
     /// Those that ran the EVM, or have logs.
@@ -24,15 +23,6 @@ pub enum Index {
     Callee(u64),
     /// Those with a log of the contract or token with this number.
     Emitter(u64),
-}
-
-impl Index {
-    pub fn name(name: &str) -> Self {
-        Self::Name(
-            name.bytes()
-                .fold(0, |hash: u64, byte| hash.wrapping_mul(131).wrapping_add(byte.into())),
-        )
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -86,7 +76,7 @@ impl History {
         let callee = record.contract_result.as_ref().and_then(|it| it.contract).map(Index::Callee);
         let contracts = record.emitters().map(Index::Emitter).chain(evm).chain(callee);
         for index in
-            accounts.chain(nfts).chain(failed).chain(contracts).chain([Index::name(record.name)])
+            accounts.chain(nfts).chain(failed).chain(contracts).chain([Index::Kind(record.kind)])
         {
             self.indexes.entry(index).or_default().insert(record.consensus);
         }

@@ -40,7 +40,7 @@ pub use evm::{MAX_CALL_DATA, MAX_GAS, WEIBAR_PER_TINYBAR, intrinsic_gas};
 pub use genesis::Genesis;
 pub use history::{History, Index};
 pub use precheck::Refusal;
-pub use record::{AssessedFee, Entropy, NAMES, Record, TopicMessage};
+pub use record::{AssessedFee, Entropy, Record, TopicMessage};
 pub use state::State;
 pub use stored::LoadError;
 pub use throttle::Throttle;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
     AccountId, Address, Asset, FileId, Hbar, Movement, NftMove, Outage, Receipt, ScheduleId,
-    Status, Timestamp, TokenId, TopicEntry, TopicId, TransactionId, net_movements, proto,
+    Status, Timestamp, TokenId, TopicEntry, TopicId, TransactionId, TransactionKind, net_movements,
+    proto,
 };
 
 use serde::{Deserialize, Serialize};
@@ -14,25 +15,9 @@ use serde_with::serde_as;
 
 use crate::fees::Tinycents;
 use crate::state::AirdropId;
-use crate::stored::{Proto, StatusName, Tinybar, TypeName};
+use crate::stored::{Proto, StatusName, Tinybar};
 use crate::transaction::Origin;
 use crate::{ContractResult, Transaction};
-
-/// Every type that a mirror knows, whether or not this chain handles it.
-pub const NAMES: &str = "ATOMICBATCH CONSENSUSCREATETOPIC CONSENSUSDELETETOPIC CONSENSUSSUBMITMESSAGE \
-    CONSENSUSUPDATETOPIC CONTRACTCALL CONTRACTCREATEINSTANCE CONTRACTDELETEINSTANCE \
-    CONTRACTUPDATEINSTANCE CRYPTOADDLIVEHASH CRYPTOAPPROVEALLOWANCE CRYPTOCREATEACCOUNT \
-    CRYPTODELETE CRYPTODELETEALLOWANCE CRYPTODELETELIVEHASH CRYPTOTRANSFER CRYPTOUPDATEACCOUNT \
-    ETHEREUMTRANSACTION FILEAPPEND FILECREATE FILEDELETE FILEUPDATE FREEZE HOOKSTORE \
-    LEDGERIDPUBLICATION NODECREATE NODEDELETE NODESTAKEUPDATE NODEUPDATE REGISTEREDNODECREATE \
-    REGISTEREDNODEDELETE REGISTEREDNODEUPDATE SCHEDULECREATE SCHEDULEDELETE SCHEDULESIGN \
-    SYSTEMDELETE SYSTEMUNDELETE TOKENAIRDROP TOKENASSOCIATE TOKENBURN TOKENCANCELAIRDROP \
-    TOKENCLAIMAIRDROP TOKENCREATION TOKENDELETION TOKENDISSOCIATE TOKENFEESCHEDULEUPDATE \
-    TOKENFREEZE TOKENGRANTKYC TOKENMINT TOKENPAUSE TOKENREJECT TOKENREVOKEKYC TOKENUNFREEZE \
-    TOKENUNPAUSE TOKENUPDATE TOKENUPDATENFTS TOKENWIPE UNCHECKEDSUBMIT UNKNOWN UTILPRNG";
-
-/// One of [`NAMES`].
-type Name = &'static str;
 
 #[serde_as]
 #[serde_with::apply(
@@ -49,8 +34,8 @@ pub struct Record {
     /// The consensus time of the batch that it is in, or of the contract call that made it.
     pub parent: Option<Timestamp>,
     pub payer: AccountId,
-    #[serde_as(as = "TypeName")]
-    pub name: Name,
+    #[serde(rename = "name")]
+    pub kind: TransactionKind,
     pub consensus: Timestamp,
     #[serde_as(as = "StatusName")]
     pub status: Status,
@@ -105,7 +90,7 @@ impl Record {
             },
             parent: None,
             payer: tx.payer,
-            name: "UNKNOWN",
+            kind: TransactionKind::Unknown,
             consensus,
             status: Status::Success,
             hash: tx.hash,
@@ -136,9 +121,9 @@ impl Record {
     }
 
     /// A child that acts on `entity`. It gets its nonce and time from its parent.
-    pub(crate) fn child(parent: &Transaction, name: Name, entity: u64) -> Self {
+    pub(crate) fn child(parent: &Transaction, kind: TransactionKind, entity: u64) -> Self {
         let record = Self::new(parent, Timestamp::default());
-        Self { name, entity: Some(entity), memo: String::new(), fee_cap: Hbar::ZERO, ..record }
+        Self { kind, entity: Some(entity), memo: String::new(), fee_cap: Hbar::ZERO, ..record }
     }
 
     /// What is left of it when its batch or its frame of the EVM fails.
@@ -152,7 +137,7 @@ impl Record {
                 Box::new(ContractResult { status, logs, slots, created, nonces, ..*result })
             }),
             fee: Hbar::ZERO,
-            entity: self.entity.filter(|_| !self.name.contains("CREAT")),
+            entity: self.entity.filter(|_| !self.kind.creates_its_entity()),
             receipt: Receipt::default(),
             total_supply: 0,
             movements: Vec::new(),

@@ -17,7 +17,6 @@ use serde_with::{DeserializeAs, SerializeAs, serde_conv};
 use sha2::{Digest, Sha256};
 
 use crate::blocks::Blocks;
-use crate::record::NAMES;
 use crate::{Chain, History, Record, State};
 
 const FORMAT: &str = "assay-chain";
@@ -96,13 +95,6 @@ serde_conv!(
     Status,
     |status: &Status| status.as_str_name(),
     |name: String| Status::from_str_name(&name).ok_or("unknown status")
-);
-
-serde_conv!(
-    pub(crate) TypeName,
-    &'static str,
-    |name: &&'static str| *name,
-    |name: String| NAMES.split(' ').find(|known| *known == name).ok_or("unknown transaction type")
 );
 
 serde_conv!(pub(crate) Tinybar, Hbar, |amount: &Hbar| amount.0, |tinybar: i64| Ok::<_, Infallible>(Hbar(tinybar)));

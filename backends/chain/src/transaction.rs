@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
     AccountId, Address, Hbar, PublicKey, ScheduleId, Status, Submission, Timestamp, TransactionId,
-    from_scheduled, proto,
+    TransactionKind, from_scheduled, proto,
 };
 use prost::Message;
 use serde::{Deserialize, Serialize};
@@ -236,8 +236,8 @@ impl Transaction {
     }
 
     /// The mirror's name for its type.
-    pub fn name(&self) -> &'static str {
-        crate::handler::of(self).map_or("UNKNOWN", |handler| handler.name())
+    pub fn kind(&self) -> TransactionKind {
+        crate::handler::of(self).map_or(TransactionKind::Unknown, |handler| handler.kind())
     }
 
     /// Its own id, and those of the transactions inside it.

@@ -10,6 +10,7 @@ mod check;
 mod facts;
 mod ids;
 mod keys;
+mod kind;
 mod outage;
 mod outside;
 mod revert;
@@ -40,6 +41,7 @@ pub use ids::{
     AccountId, Address, ContractId, FileId, IdError, Locator, NftId, ScheduleId, TokenId, TopicId,
 };
 pub use keys::{Curve, PublicKey, SigningKey, is_met, is_satisfied, single_keys};
+pub use kind::TransactionKind;
 pub use outage::Outage;
 pub use outside::{Activity, Endpoints, NodeCopy, Observed, Refused};
 pub use revert::revert_reason;

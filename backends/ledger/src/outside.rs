@@ -4,7 +4,9 @@ use alloy_primitives::B256;
 use prost::Message;
 
 use crate::proto::transaction_body::Data;
-use crate::{AccountId, Movement, Outage, Outcome, Receipt, Timestamp, TransactionId, proto};
+use crate::{
+    AccountId, Movement, Outage, Outcome, Receipt, Timestamp, TransactionId, TransactionKind, proto,
+};
 
 /// Where another program reaches the network.
 #[derive(Clone, Debug)]
@@ -34,8 +36,7 @@ pub struct Activity {
 /// A transaction that never reached consensus.
 #[derive(Clone, Debug)]
 pub struct Refused {
-    /// The mirror's name for its type.
-    pub kind: &'static str,
+    pub kind: TransactionKind,
     pub payer: Option<AccountId>,
     pub reason: String,
 }
@@ -53,8 +54,7 @@ pub struct Observed {
     /// A schedule runs under the id of the transaction that created it.
     pub is_scheduled: bool,
     pub time: Timestamp,
-    /// The mirror's name for its type.
-    pub kind: String,
+    pub kind: TransactionKind,
     /// Its payer, or whoever signed the Ethereum transaction in it.
     pub sender: AccountId,
     pub evm_hash: Option<B256>,

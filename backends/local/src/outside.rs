@@ -24,12 +24,12 @@ pub(crate) fn observe(chain: &Chain, record: &Record) -> Observed {
     let hbar = |(account, amount)| Movement { asset: Asset::Hbar, account, amount };
     let gas = [(sender, gas), (record.payer, -gas)].map(hbar);
     let movements = family().map(Record::net_movements).collect::<Result<Vec<_>, _>>();
-    let made = family().filter(|it| it.status == Status::Success && it.name.contains("CREAT"));
+    let made = family().filter(|it| it.status == Status::Success && it.kind.creates_its_entity());
     Observed {
         outcome: outcome(chain, record),
         is_scheduled: record.schedule_ref.is_some(),
         time: record.consensus,
-        kind: record.name.to_owned(),
+        kind: record.kind,
         sender,
         evm_hash: result.map(|_| record.evm_hash()),
         made: made.map(|it| it.receipt).collect(),

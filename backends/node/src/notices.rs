@@ -1,14 +1,13 @@
 //! What the node has handled and what it has refused.
 
 use assay_chain::Record;
-use assay_ledger::{AccountId, Address, Status, Timestamp, TransactionId};
+use assay_ledger::{AccountId, Address, Status, Timestamp, TransactionId, TransactionKind};
 
 /// A transaction that was refused at precheck, and so has no record.
 #[derive(Clone, Debug)]
 pub struct Rejection {
     pub at: Timestamp,
-    /// The mirror's name for its type.
-    pub kind: &'static str,
+    pub kind: TransactionKind,
     pub payer: Option<AccountId>,
     /// The sender of an Ethereum transaction.
     pub from: Option<Address>,
@@ -18,13 +17,13 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    pub(crate) fn by_node(kind: &'static str, payer: Option<AccountId>, status: Status) -> Self {
+    pub(crate) fn by_node(kind: TransactionKind, payer: Option<AccountId>, status: Status) -> Self {
         let reason = status.as_str_name().to_owned();
         Self { at: Timestamp::default(), kind, payer, from: None, status: Some(status), reason }
     }
 
     pub(crate) fn by_relay(from: Option<Address>, reason: String) -> Self {
-        let kind = "ETHEREUMTRANSACTION";
+        let kind = TransactionKind::EthereumTransaction;
         Self { at: Timestamp::default(), kind, payer: None, from, status: None, reason }
     }
 }
@@ -33,7 +32,7 @@ impl Rejection {
 pub enum Notice {
     Handled {
         id: TransactionId,
-        kind: &'static str,
+        kind: TransactionKind,
         status: Status,
         /// Its hash and the gas that it used, if it is a contract's transaction.
         evm: Option<(alloy_primitives::B256, u64)>,
@@ -44,7 +43,7 @@ pub enum Notice {
 impl From<&Record> for Notice {
     fn from(record: &Record) -> Self {
         let evm = record.contract_result.as_ref().map(|it| (record.evm_hash(), it.gas_used));
-        Self::Handled { id: record.id, kind: record.name, status: record.status, evm }
+        Self::Handled { id: record.id, kind: record.kind, status: record.status, evm }
     }
 }
 

@@ -6,7 +6,7 @@ use assay_ledger::proto::schedulable_transaction_body::Data as Scheduled;
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
     AccountId, Fees, Hbar, Outage, Outcome, PublicKey, Receipt, ScheduleId, Status, Submission,
-    Timestamp, TokenId, TransactionId, proto, single_keys,
+    Timestamp, TokenId, TransactionId, TransactionKind, proto, single_keys,
 };
 
 use crate::budget::{Budget, Grant};
@@ -163,9 +163,11 @@ impl Journal {
                 self.confirmed_fees += Hbar(row.charged_tx_fee);
             }
             let made = row.entity_id.filter(|_| row.status() == Ok(Status::Success));
-            match (&*row.name, made) {
-                ("TOKENCREATION", Some(_)) => self.has_unseen_tokens = true,
-                ("CONTRACTCREATEINSTANCE", Some(id)) if self.created.insert(id.0) => {
+            match (row.kind, made) {
+                (TransactionKind::TokenCreation, Some(_)) => self.has_unseen_tokens = true,
+                (TransactionKind::ContractCreateInstance, Some(id))
+                    if self.created.insert(id.0) =>
+                {
                     self.holders.push(Holder::new(id, true))
                 }
                 _ => {}

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use assay_ledger::{
     AccountId, Curve, Hbar, Outage, PublicKey, RunId, RunMemo, SigningKey, Submission, Sweep,
-    Timestamp, TokenId, is_satisfied,
+    Timestamp, TokenId, TransactionKind, is_satisfied,
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -78,7 +78,9 @@ impl Recovery {
     /// Oldest first. It only reads.
     pub async fn find(&self, search: Search) -> Result<Vec<Leftover>, Outage> {
         let mut runs: BTreeMap<RunId, (RunMemo, Vec<AccountId>)> = BTreeMap::new();
-        for row in self.creations(self.operator(), "CRYPTOCREATEACCOUNT", search).await? {
+        for row in
+            self.creations(self.operator(), TransactionKind::CryptoCreateAccount, search).await?
+        {
             let memo = std::str::from_utf8(&row.memo)
                 .ok()
                 .filter(|_| row.is_decisive() && row.payer() == Some(self.operator()))
@@ -197,7 +199,7 @@ impl Recovery {
         payer: AccountId,
         search: Search,
     ) -> Result<Vec<Account>, Outage> {
-        let rows = self.creations(payer, "CONTRACTCREATEINSTANCE", search).await?;
+        let rows = self.creations(payer, TransactionKind::ContractCreateInstance, search).await?;
         let ids: Vec<_> = rows.iter().filter_map(|row| row.entity_id).collect();
         Ok(self.live_accounts(&ids).await?.into_values().collect())
     }
@@ -206,18 +208,18 @@ impl Recovery {
     async fn creations(
         &self,
         payer: AccountId,
-        name: &str,
+        kind: TransactionKind,
         search: Search,
     ) -> Result<Vec<Transaction>, Outage> {
         let path = format!(
-            "/transactions?account.id={payer}&transactiontype={name}&result=success&{PAGE}&{}",
+            "/transactions?account.id={payer}&transactiontype={kind}&result=success&{PAGE}&{}",
             up_to_now()
         );
         let mut rows: Vec<Transaction> = match search {
             Search::Recent => self.mirror().first_pages(&path, Readers::ThisRun, 1).await?.0,
             Search::All | Search::Run(_) => self.mirror().list(&path, Readers::ThisRun).await?,
         };
-        rows.retain(|row| row.name == name);
+        rows.retain(|row| row.kind == kind);
         Ok(rows)
     }
 

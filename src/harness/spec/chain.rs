@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use assay_ledger::{Hbar, Locator, NetworkInfo};
+use assay_ledger::{Hbar, Locator, NetworkInfo, TransactionKind};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
@@ -150,16 +150,16 @@ pub struct Rejections {
 
 /// A mirror's name for a type of transaction.
 #[derive(Debug)]
-pub struct TypeName(pub &'static str);
+pub struct TypeName(pub TransactionKind);
 
 impl<'de> Deserialize<'de> for TypeName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         scalar(deserializer, |text| {
-            let names = || assay_chain::NAMES.split_whitespace();
-            names().find(|name| *name == text).map(Self).ok_or_else(|| {
+            text.parse().map(Self).map_err(|_| {
                 format!(
                     "`{text}` is not a type of transaction; did you mean {}?",
-                    nearest(text, names()).unwrap_or("CRYPTOTRANSFER")
+                    nearest(text, TransactionKind::NAMES.iter().copied())
+                        .unwrap_or("CRYPTOTRANSFER")
                 )
             })
         })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alloy_primitives::Address;
-use assay_ledger::{AccountId, ContractId, FileId, Hbar, Status, proto};
+use assay_ledger::{AccountId, ContractId, FileId, Hbar, Status, TransactionKind, proto};
 
 use super::{Machine, number_of, own_key};
 use crate::handler::ensure;
@@ -124,7 +124,8 @@ impl Machine<'_, '_> {
         self.journal.created.push(id);
         // Without an alias, it is the transaction's own work, and so needs no child record.
         if alias.is_some() {
-            let mut record = Record::child(self.cx.tx, "CONTRACTCREATEINSTANCE", id.0);
+            let mut record =
+                Record::child(self.cx.tx, TransactionKind::ContractCreateInstance, id.0);
             record.receipt.contract = Some(ContractId(id.0));
             self.cx.add_child(record);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use assay_ledger::proto::crypto_create_transaction_body::StakedId;
 use assay_ledger::proto::{CryptoCreateTransactionBody, CryptoDeleteTransactionBody};
-use assay_ledger::{AccountId, Hbar, PublicKey, Status};
+use assay_ledger::{AccountId, Hbar, PublicKey, Status, TransactionKind};
 
 use super::account_update::{stake_to_account, stake_to_node};
 use super::numbered;
@@ -19,8 +19,8 @@ use crate::{FEE_COLLECTOR, State, validate};
 pub(crate) const LAST_SYSTEM_ACCOUNT: u64 = 750;
 
 impl Handler for CryptoCreateTransactionBody {
-    fn name(&self) -> &'static str {
-        "CRYPTOCREATEACCOUNT"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::CryptoCreateAccount
     }
 
     #[expect(deprecated, reason = "a node still refuses the proxy account field")]
@@ -110,8 +110,8 @@ impl Handler for CryptoCreateTransactionBody {
 }
 
 impl Handler for CryptoDeleteTransactionBody {
-    fn name(&self) -> &'static str {
-        "CRYPTODELETE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::CryptoDelete
     }
 
     fn check(&self) -> Result<(), Status> {

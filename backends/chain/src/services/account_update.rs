@@ -2,7 +2,7 @@
 
 use assay_ledger::proto::crypto_update_transaction_body::{ReceiverSigRequiredField, StakedId};
 use assay_ledger::proto::{self, CryptoUpdateTransactionBody};
-use assay_ledger::{AccountId, Status};
+use assay_ledger::{AccountId, Status, TransactionKind};
 
 use super::{is_superuser, numbered};
 use crate::context::Context;
@@ -15,8 +15,8 @@ use crate::{State, genesis, validate};
 const LAST_RESERVED_ACCOUNT: AccountId = AccountId(1000);
 
 impl Handler for CryptoUpdateTransactionBody {
-    fn name(&self) -> &'static str {
-        "CRYPTOUPDATEACCOUNT"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::CryptoUpdateAccount
     }
 
     #[expect(deprecated, reason = "a node still refuses the proxy account field")]

@@ -5,7 +5,7 @@ use assay_ledger::proto::{
     PendingAirdropId, TokenAirdropTransactionBody, TokenCancelAirdropTransactionBody,
     TokenClaimAirdropTransactionBody,
 };
-use assay_ledger::{AccountId, NftId, NftMove, Status, TokenId};
+use assay_ledger::{AccountId, NftId, NftMove, Status, TokenId, TransactionKind};
 
 use super::MAX_ITEMS;
 use super::transfer::{self, Moves, TokenMoves};
@@ -22,8 +22,8 @@ const PER_AIRDROP: Tinycents = 500_000_000;
 const LAST_RESERVED_ACCOUNT: u64 = 1000;
 
 impl Handler for TokenAirdropTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENAIRDROP"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenAirdrop
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -167,8 +167,8 @@ fn is_deliverable(cx: &mut Context, id: AirdropId, amount: i64) -> Result<bool, 
 }
 
 impl Handler for TokenClaimAirdropTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENCLAIMAIRDROP"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenClaimAirdrop
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -215,8 +215,8 @@ impl Handler for TokenClaimAirdropTransactionBody {
 }
 
 impl Handler for TokenCancelAirdropTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENCANCELAIRDROP"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenCancelAirdrop
     }
 
     fn check(&self) -> Result<(), Status> {

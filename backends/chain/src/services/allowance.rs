@@ -4,7 +4,7 @@ use assay_ledger::proto::{
     self, CryptoAllowance, CryptoApproveAllowanceTransactionBody,
     CryptoDeleteAllowanceTransactionBody, NftAllowance, TokenAllowance,
 };
-use assay_ledger::{AccountId, Asset, NftId, Status, TokenId};
+use assay_ledger::{AccountId, Asset, NftId, Status, TokenId, TransactionKind};
 
 use super::{live_account, numbered};
 use crate::State;
@@ -23,8 +23,8 @@ fn price(allowances: usize) -> Tinycents {
 }
 
 impl Handler for CryptoApproveAllowanceTransactionBody {
-    fn name(&self) -> &'static str {
-        "CRYPTOAPPROVEALLOWANCE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::CryptoApproveAllowance
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -143,8 +143,8 @@ fn approve_nfts(cx: &mut Context, allowance: &NftAllowance) -> Result<(), Status
 }
 
 impl Handler for CryptoDeleteAllowanceTransactionBody {
-    fn name(&self) -> &'static str {
-        "CRYPTODELETEALLOWANCE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::CryptoDeleteAllowance
     }
 
     fn check(&self) -> Result<(), Status> {

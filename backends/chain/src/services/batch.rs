@@ -2,7 +2,7 @@
 
 use assay_ledger::proto::AtomicBatchTransactionBody;
 use assay_ledger::proto::transaction_body::Data;
-use assay_ledger::{AccountId, Status, Submission};
+use assay_ledger::{AccountId, Status, Submission, TransactionKind};
 
 use super::numbered;
 use crate::context::Context;
@@ -40,8 +40,8 @@ pub(crate) fn is_barred(tx: &Transaction) -> bool {
 }
 
 impl Handler for AtomicBatchTransactionBody {
-    fn name(&self) -> &'static str {
-        "ATOMICBATCH"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::AtomicBatch
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -4,7 +4,7 @@ use assay_ledger::proto::{
     self, FileAppendTransactionBody, FileCreateTransactionBody, FileDeleteTransactionBody,
     FileUpdateTransactionBody,
 };
-use assay_ledger::{AccountId, FileId, Status, Timestamp};
+use assay_ledger::{AccountId, FileId, Status, Timestamp, TransactionKind};
 
 use super::is_superuser;
 use crate::context::Context;
@@ -28,8 +28,8 @@ fn listed(keys: &Option<proto::KeyList>) -> &[proto::Key] {
 }
 
 impl Handler for FileCreateTransactionBody {
-    fn name(&self) -> &'static str {
-        "FILECREATE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::FileCreate
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -59,8 +59,8 @@ impl Handler for FileCreateTransactionBody {
 }
 
 impl Handler for FileUpdateTransactionBody {
-    fn name(&self) -> &'static str {
-        "FILEUPDATE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::FileUpdate
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -102,8 +102,8 @@ fn is_mutating(op: &FileUpdateTransactionBody) -> bool {
 }
 
 impl Handler for FileAppendTransactionBody {
-    fn name(&self) -> &'static str {
-        "FILEAPPEND"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::FileAppend
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -134,8 +134,8 @@ impl Handler for FileAppendTransactionBody {
 }
 
 impl Handler for FileDeleteTransactionBody {
-    fn name(&self) -> &'static str {
-        "FILEDELETE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::FileDelete
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -1,7 +1,7 @@
 //! Pseudorandom numbers (HIP-351).
 
-use assay_ledger::Status;
 use assay_ledger::proto::UtilPrngTransactionBody;
+use assay_ledger::{Status, TransactionKind};
 use sha2::{Digest, Sha384};
 
 use crate::context::Context;
@@ -10,8 +10,8 @@ use crate::handler::{Handler, ensure};
 use crate::{Entropy, History, State};
 
 impl Handler for UtilPrngTransactionBody {
-    fn name(&self) -> &'static str {
-        "UTILPRNG"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::UtilPrng
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -6,7 +6,7 @@ use assay_ledger::proto::schedulable_transaction_body::Data as Scheduled;
 use assay_ledger::proto::{
     self, ScheduleCreateTransactionBody, ScheduleDeleteTransactionBody, ScheduleSignTransactionBody,
 };
-use assay_ledger::{PublicKey, ScheduleId, Status, Timestamp, from_scheduled};
+use assay_ledger::{PublicKey, ScheduleId, Status, Timestamp, TransactionKind, from_scheduled};
 use prost::Message;
 use sha2::{Digest, Sha256};
 
@@ -24,8 +24,8 @@ const MAX_LIFETIME: Duration = Duration::from_secs(5_356_800);
 const MAX_PER_SECOND: usize = 100;
 
 impl Handler for ScheduleCreateTransactionBody {
-    fn name(&self) -> &'static str {
-        "SCHEDULECREATE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ScheduleCreate
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -108,8 +108,8 @@ impl Handler for ScheduleCreateTransactionBody {
 }
 
 impl Handler for ScheduleSignTransactionBody {
-    fn name(&self) -> &'static str {
-        "SCHEDULESIGN"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ScheduleSign
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -127,8 +127,8 @@ impl Handler for ScheduleSignTransactionBody {
 }
 
 impl Handler for ScheduleDeleteTransactionBody {
-    fn name(&self) -> &'static str {
-        "SCHEDULEDELETE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ScheduleDelete
     }
 
     fn check(&self) -> Result<(), Status> {

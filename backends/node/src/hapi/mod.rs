@@ -11,7 +11,7 @@ mod record;
 use std::sync::Arc;
 
 use assay_chain::Refusal;
-use assay_ledger::{Status, proto};
+use assay_ledger::{Status, TransactionKind, proto};
 
 use crate::Rejection;
 use crate::grpc::{self, Request, Response};
@@ -37,8 +37,9 @@ fn is_query(method: &str) -> bool {
 
 pub(crate) fn submit(network: &Network, wire: &proto::Transaction) -> proto::TransactionResponse {
     let opened = envelope::open(wire, network.signing);
-    let (kind, payer) =
-        opened.as_ref().map_or(("UNKNOWN", None), |it| (it.name(), Some(it.id().payer)));
+    let (kind, payer) = opened
+        .as_ref()
+        .map_or((TransactionKind::Unknown, None), |it| (it.kind(), Some(it.id().payer)));
     let result =
         opened.map_err(Refusal::from).and_then(|transaction| network.submit(transaction, None));
     if let Err(refusal) = result {

@@ -117,7 +117,7 @@ pub(super) fn history(request: &mut Request) -> Result<Value, Failure> {
             "receiver_account_id": movement.to,
             "sender_account_id": movement.from,
             "transaction_id": record.id.mirror_form(),
-            "type": record.name,
+            "type": record.kind,
         }))
     };
     Ok(json!({ "transactions": records.iter().filter_map(row).collect::<Value>(), "links": links }))

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use assay_chain::state::ALL;
-use assay_chain::{History, Index, NAMES, NODE, Record};
-use assay_ledger::{AccountId, Asset, Status, Timestamp, TokenId, TransactionId};
+use assay_chain::{History, Index, NODE, Record};
+use assay_ledger::{AccountId, Asset, Status, Timestamp, TokenId, TransactionId, TransactionKind};
 use data_encoding::{BASE64, BASE64URL, HEXLOWER_PERMISSIVE};
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ pub(super) struct Filter {
     pub accounts: Ranges,
     pub page: Page,
     /// Empty for any.
-    names: Vec<&'static str>,
+    kinds: Vec<TransactionKind>,
     times: RangeInclusive<Timestamp>,
     succeeded: Option<bool>,
     /// Whether the account's holdings must have risen, or fallen.
@@ -29,9 +29,7 @@ impl Filter {
         Self {
             accounts: Ranges(vec![ALL]),
             page: params.page(Order::Descending),
-            names: params.all("transactiontype", |text| {
-                NAMES.split(' ').find(|name| name.eq_ignore_ascii_case(text))
-            }),
+            kinds: params.all("transactiontype", |text| text.to_uppercase().parse().ok()),
             times: Timestamp(0)..=Timestamp(u64::MAX),
             succeeded: None,
             credited: None,
@@ -42,7 +40,7 @@ impl Filter {
         let is_own = |account: AccountId| self.accounts.contains(account.0);
         let moved = || record.movements.iter().filter(|it| is_own(it.account));
         let mut nft_parties = record.nft_moves.iter().flat_map(|it| [it.from, it.to]).flatten();
-        (self.names.is_empty() || self.names.contains(&record.name))
+        (self.kinds.is_empty() || self.kinds.contains(&record.kind))
             && self.succeeded.is_none_or(|wanted| wanted == (record.status == Status::Success))
             && self.credited.is_none_or(|credited| moved().any(|it| (it.amount > 0) == credited))
             && (is_own(record.payer) || moved().next().is_some() || nft_parties.any(is_own))
@@ -55,7 +53,7 @@ impl Filter {
         // Each of these holds every match between its indexes.
         let covers: [Vec<Index>; 3] = [
             accounts.collect::<Option<_>>().unwrap_or_default(),
-            self.names.iter().map(|name| Index::name(name)).collect(),
+            self.kinds.iter().map(|kind| Index::Kind(*kind)).collect(),
             (self.succeeded == Some(false)).then_some(Index::Failed).into_iter().collect(),
         ];
         let size =
@@ -82,11 +80,11 @@ impl Filter {
     pub fn link_past(&self, account: AccountId, last: Timestamp) -> String {
         let (order, past) =
             if self.page.order == Order::Ascending { ("asc", "gt") } else { ("desc", "lt") };
-        let name: String =
-            self.names.iter().map(|name| format!("&transactiontype={name}")).collect();
+        let kinds: String =
+            self.kinds.iter().map(|kind| format!("&transactiontype={kind}")).collect();
         let limit = self.page.limit;
         format!(
-            "/api/v1/transactions?account.id={account}&limit={limit}&order={order}{name}&timestamp={past}:{last}"
+            "/api/v1/transactions?account.id={account}&limit={limit}&order={order}{kinds}&timestamp={past}:{last}"
         )
     }
 }
@@ -186,7 +184,7 @@ pub(super) fn row(record: &Record) -> Value {
         "max_custom_fees": limits.collect::<Value>(),
         "max_fee": record.fee_cap.0.to_string(),
         "memo_base64": spell::base64(record.memo.as_bytes()),
-        "name": record.name,
+        "name": record.kind,
         "nft_transfers": nfts.collect::<Value>(),
         "node": is_top_level.then_some(NODE),
         "nonce": record.nonce,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use assay_ledger::{
     AccountId, Address, Asset, Locator, Movement, Observed, Outage, ScheduleId, Status, Timestamp,
-    TransactionId,
+    TransactionId, TransactionKind,
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -87,7 +87,8 @@ impl Mirror {
                 .children
                 .extend(Some((status, receipt)).filter(|_| row.nonce > 0 && top.runs_code()));
             made.extend(
-                Some(receipt).filter(|_| status == Status::Success && row.name.contains("CREAT")),
+                Some(receipt)
+                    .filter(|_| status == Status::Success && row.kind.creates_its_entity()),
             );
         }
         let movements = rows.iter().map(|row| row.movements(payer)).collect::<Result<Vec<_>, _>>();
@@ -95,7 +96,7 @@ impl Mirror {
             outcome,
             is_scheduled: top.scheduled,
             time: top.consensus_timestamp,
-            kind: top.name.clone(),
+            kind: top.kind,
             sender: payer,
             evm_hash: None,
             made,
@@ -118,8 +119,10 @@ impl Mirror {
     /// A schedule runs under the id of the transaction that created it, whoever pays.
     async fn scheduled_payer(&self, id: TransactionId) -> Result<Option<AccountId>, Outage> {
         let rows = self.transaction(id, tokio::time::Instant::now() + self.timeout).await?;
-        let creation =
-            rows.iter().find(|row| row.name == "SCHEDULECREATE").and_then(|row| row.entity_id);
+        let creation = rows
+            .iter()
+            .find(|row| row.kind == TransactionKind::ScheduleCreate)
+            .and_then(|row| row.entity_id);
         let Some(schedule) = creation else { return Ok(None) };
         let found = self.schedule(ScheduleId(schedule.0), Readers::ThisRun).await?;
         Ok(found.map(|(schedule, _)| schedule.payer_account_id))

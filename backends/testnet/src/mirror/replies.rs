@@ -3,7 +3,7 @@
 use assay_ledger::{
     AccountId, Address, Asset, Chunk, ContractId, ExchangeRate, FileId, Hbar, Movement, NftId,
     NftMove, Outage, Outcome, PublicKey, Receipt, RelationFacts, ScheduleId, Status, Timestamp,
-    TokenFacts, TokenId, TopicEntry, TopicId, TransactionId, net_movements, proto,
+    TokenFacts, TokenId, TopicEntry, TopicId, TransactionId, TransactionKind, net_movements, proto,
 };
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -248,7 +248,8 @@ impl From<TopicMessage> for TopicEntry {
 pub struct Transaction {
     pub consensus_timestamp: Timestamp,
     pub transaction_id: String,
-    pub name: String,
+    #[serde(rename = "name")]
+    pub kind: TransactionKind,
     pub result: String,
     pub charged_tx_fee: i64,
     #[serde(default)]
@@ -293,7 +294,7 @@ impl Transaction {
     }
 
     pub fn runs_code(&self) -> bool {
-        matches!(&*self.name, "CONTRACTCALL" | "CONTRACTCREATEINSTANCE" | "ETHEREUMTRANSACTION")
+        self.kind.runs_code()
     }
 
     pub fn payer(&self) -> Option<AccountId> {
@@ -313,14 +314,15 @@ impl Transaction {
     pub fn outcome(&self, transaction: TransactionId) -> Result<Outcome, Outage> {
         let status = self.status()?;
         let names_one = matches!(status, Status::Success | Status::IdenticalScheduleAlreadyCreated);
-        let made = |name: &str| self.entity_id.filter(|_| names_one && self.name == name);
+        let made =
+            |kind: TransactionKind| self.entity_id.filter(|_| names_one && self.kind == kind);
         let receipt = Receipt {
-            account: made("CRYPTOCREATEACCOUNT"),
-            token: made("TOKENCREATION").map(|id| TokenId(id.0)),
-            topic: made("CONSENSUSCREATETOPIC").map(|id| TopicId(id.0)),
-            contract: made("CONTRACTCREATEINSTANCE").map(|id| ContractId(id.0)),
-            schedule: made("SCHEDULECREATE").map(|id| ScheduleId(id.0)),
-            file: made("FILECREATE").map(|id| FileId(id.0)),
+            account: made(TransactionKind::CryptoCreateAccount),
+            token: made(TransactionKind::TokenCreation).map(|id| TokenId(id.0)),
+            topic: made(TransactionKind::ConsensusCreateTopic).map(|id| TopicId(id.0)),
+            contract: made(TransactionKind::ContractCreateInstance).map(|id| ContractId(id.0)),
+            schedule: made(TransactionKind::ScheduleCreate).map(|id| ScheduleId(id.0)),
+            file: made(TransactionKind::FileCreate).map(|id| FileId(id.0)),
         };
         Ok(Outcome::new(transaction, status, Some(receipt)))
     }

@@ -11,7 +11,9 @@ use alloy_primitives::{Address, Bytes, U256};
 use alloy_sol_types::abi::AbiDecoderConfig;
 use alloy_sol_types::{SolCall, SolInterface, SolValue};
 use assay_ledger::proto::transaction_body::Data;
-use assay_ledger::{AccountId, Hbar, PublicKey, ScheduleId, Status, TokenId, proto};
+use assay_ledger::{
+    AccountId, Hbar, PublicKey, ScheduleId, Status, TokenId, TransactionKind, proto,
+};
 
 use self::abi::{ExchangeRate, Prng};
 use super::frames::Exit;
@@ -212,7 +214,7 @@ impl SystemCall<'_, '_, '_> {
             && !matches!(self.request.service, Service::ExchangeRate | Service::Prng);
         if is_view && self.machine.mode == Mode::Transaction {
             cx.check_room_for_child().map_err(Stop::Halt)?;
-            cx.add_child(Record::child(cx.tx, "CONTRACTCALL", TOKEN_SERVICE));
+            cx.add_child(Record::child(cx.tx, TransactionKind::ContractCall, TOKEN_SERVICE));
             self.has_record = true;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use alloy_consensus::Transaction as _;
 use alloy_primitives::U256;
 use assay_ledger::proto::EthereumTransactionBody;
-use assay_ledger::{AccountId, Hbar, Status};
+use assay_ledger::{AccountId, Hbar, Status, TransactionKind};
 
 use super::{finish, hex_file};
 use crate::context::Context;
@@ -19,8 +19,8 @@ use crate::{ContractResult, State};
 const MAX_ABORT_FEE: Hbar = Hbar::whole(1);
 
 impl Handler for EthereumTransactionBody {
-    fn name(&self) -> &'static str {
-        "ETHEREUMTRANSACTION"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::EthereumTransaction
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -11,7 +11,7 @@ use assay_ledger::proto::key::Key;
 use assay_ledger::proto::{
     self, ContractCallTransactionBody, ContractCreateTransactionBody, ContractDeleteTransactionBody,
 };
-use assay_ledger::{AccountId, Address, ContractId, FileId, Hbar, Status};
+use assay_ledger::{AccountId, Address, ContractId, FileId, Hbar, Status, TransactionKind};
 
 use super::account_update::{stake_to_account, stake_to_node};
 use super::{auto_renew_account, numbered};
@@ -59,8 +59,8 @@ fn finish(cx: &mut Context, result: ContractResult) {
 }
 
 impl Handler for ContractCreateTransactionBody {
-    fn name(&self) -> &'static str {
-        "CONTRACTCREATEINSTANCE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ContractCreateInstance
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -142,8 +142,8 @@ fn hex_file(state: &State, id: &proto::FileId) -> Result<Vec<u8>, Status> {
 }
 
 impl Handler for ContractCallTransactionBody {
-    fn name(&self) -> &'static str {
-        "CONTRACTCALL"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ContractCall
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -176,8 +176,8 @@ fn callee(op: &ContractCallTransactionBody) -> Result<Address, Status> {
 }
 
 impl Handler for ContractDeleteTransactionBody {
-    fn name(&self) -> &'static str {
-        "CONTRACTDELETEINSTANCE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ContractDeleteInstance
     }
 
     fn check(&self) -> Result<(), Status> {

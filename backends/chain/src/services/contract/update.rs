@@ -2,7 +2,7 @@
 
 use assay_ledger::proto::ContractUpdateTransactionBody;
 use assay_ledger::proto::contract_update_transaction_body::{MemoField, StakedId};
-use assay_ledger::{AccountId, ContractId, Status};
+use assay_ledger::{AccountId, ContractId, Status, TransactionKind};
 
 use super::{admin_key, is_contract_key};
 use crate::context::Context;
@@ -14,8 +14,8 @@ use crate::signers::Signers;
 use crate::{State, evm, validate};
 
 impl Handler for ContractUpdateTransactionBody {
-    fn name(&self) -> &'static str {
-        "CONTRACTUPDATEINSTANCE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ContractUpdateInstance
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -4,7 +4,7 @@ use assay_ledger::proto::token_reference::TokenIdentifier;
 use assay_ledger::proto::{
     self, TokenAssociateTransactionBody, TokenDissociateTransactionBody, TokenRejectTransactionBody,
 };
-use assay_ledger::{NftId, NftMove, Status};
+use assay_ledger::{NftId, NftMove, Status, TransactionKind};
 
 use super::control::subject;
 use crate::context::Context;
@@ -16,8 +16,8 @@ use crate::signers::Signers;
 use crate::{State, validate};
 
 impl Handler for TokenAssociateTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENASSOCIATE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenAssociate
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -51,8 +51,8 @@ impl Handler for TokenAssociateTransactionBody {
 }
 
 impl Handler for TokenDissociateTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENDISSOCIATE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenDissociate
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -108,8 +108,8 @@ fn check_lists(
 }
 
 impl Handler for TokenRejectTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENREJECT"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenReject
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -5,7 +5,7 @@ use assay_ledger::proto::{
     TokenGrantKycTransactionBody, TokenPauseTransactionBody, TokenRevokeKycTransactionBody,
     TokenUnfreezeAccountTransactionBody, TokenUnpauseTransactionBody,
 };
-use assay_ledger::{AccountId, Status, TokenId};
+use assay_ledger::{AccountId, Status, TokenId, TransactionKind};
 
 use super::names_token;
 use crate::State;
@@ -17,10 +17,10 @@ use crate::signers::Signers;
 use crate::state::Role;
 
 macro_rules! account_switch {
-    ($body:ident, $name:literal, $role:ident, $switch:ident($on:literal)) => {
+    ($body:ident, $kind:expr, $role:ident, $switch:ident($on:literal)) => {
         impl Handler for $body {
-            fn name(&self) -> &'static str {
-                $name
+            fn kind(&self) -> TransactionKind {
+                $kind
             }
 
             fn check(&self) -> Result<(), Status> {
@@ -50,10 +50,25 @@ macro_rules! account_switch {
     };
 }
 
-account_switch!(TokenFreezeAccountTransactionBody, "TOKENFREEZE", Freeze, set_frozen(true));
-account_switch!(TokenUnfreezeAccountTransactionBody, "TOKENUNFREEZE", Freeze, set_frozen(false));
-account_switch!(TokenGrantKycTransactionBody, "TOKENGRANTKYC", Kyc, set_kyc(true));
-account_switch!(TokenRevokeKycTransactionBody, "TOKENREVOKEKYC", Kyc, set_kyc(false));
+account_switch!(
+    TokenFreezeAccountTransactionBody,
+    TransactionKind::TokenFreeze,
+    Freeze,
+    set_frozen(true)
+);
+account_switch!(
+    TokenUnfreezeAccountTransactionBody,
+    TransactionKind::TokenUnfreeze,
+    Freeze,
+    set_frozen(false)
+);
+account_switch!(TokenGrantKycTransactionBody, TransactionKind::TokenGrantKyc, Kyc, set_kyc(true));
+account_switch!(
+    TokenRevokeKycTransactionBody,
+    TransactionKind::TokenRevokeKyc,
+    Kyc,
+    set_kyc(false)
+);
 
 fn set_frozen(
     cx: &mut Context,
@@ -91,10 +106,10 @@ pub(super) fn subject(
 }
 
 macro_rules! token_switch {
-    ($body:ident, $name:literal, $role:ident, $switch:expr) => {
+    ($body:ident, $kind:expr, $role:ident, $switch:expr) => {
         impl Handler for $body {
-            fn name(&self) -> &'static str {
-                $name
+            fn kind(&self) -> TransactionKind {
+                $kind
             }
 
             fn check(&self) -> Result<(), Status> {
@@ -117,9 +132,9 @@ macro_rules! token_switch {
     };
 }
 
-token_switch!(TokenPauseTransactionBody, "TOKENPAUSE", Pause, pause);
-token_switch!(TokenUnpauseTransactionBody, "TOKENUNPAUSE", Pause, unpause);
-token_switch!(TokenDeleteTransactionBody, "TOKENDELETION", Admin, delete);
+token_switch!(TokenPauseTransactionBody, TransactionKind::TokenPause, Pause, pause);
+token_switch!(TokenUnpauseTransactionBody, TransactionKind::TokenUnpause, Pause, unpause);
+token_switch!(TokenDeleteTransactionBody, TransactionKind::TokenDeletion, Admin, delete);
 
 fn pause(cx: &mut Context, id: TokenId) -> Result<(), Status> {
     let token = cx.state.token_mut(id, cx.now);

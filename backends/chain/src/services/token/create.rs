@@ -2,7 +2,7 @@
 
 use assay_ledger::proto::custom_fee::Fee;
 use assay_ledger::proto::{self, TokenCreateTransactionBody, TokenSupplyType, TokenType};
-use assay_ledger::{Status, TokenId};
+use assay_ledger::{Status, TokenId, TransactionKind};
 
 use super::{fee_schedule, given_keys};
 use crate::context::Context;
@@ -14,8 +14,8 @@ use crate::state::{Role, Token, TokenKeys};
 use crate::{State, validate};
 
 impl Handler for TokenCreateTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENCREATION"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenCreation
     }
 
     fn check(&self) -> Result<(), Status> {

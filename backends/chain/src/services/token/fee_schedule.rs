@@ -2,7 +2,7 @@
 
 use assay_ledger::proto::custom_fee::Fee;
 use assay_ledger::proto::{self, TokenFeeScheduleUpdateTransactionBody};
-use assay_ledger::{AccountId, Status, TokenId};
+use assay_ledger::{AccountId, Status, TokenId, TransactionKind};
 
 use crate::context::Context;
 use crate::fees::{self, Tinycents};
@@ -122,8 +122,8 @@ pub(crate) fn denomination<'a>(
 }
 
 impl Handler for TokenFeeScheduleUpdateTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENFEESCHEDULEUPDATE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenFeeScheduleUpdate
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use assay_ledger::proto::{
     self, TokenBurnTransactionBody, TokenMintTransactionBody, TokenWipeAccountTransactionBody,
 };
-use assay_ledger::{AccountId, NftId, NftMove, Status, TokenId};
+use assay_ledger::{AccountId, NftId, NftMove, Status, TokenId, TransactionKind};
 
 use super::names_token;
 use crate::context::Context;
@@ -19,8 +19,8 @@ use crate::{State, validate};
 const MAX_SERIAL: i64 = u32::MAX as i64;
 
 impl Handler for TokenMintTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENMINT"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenMint
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -63,8 +63,8 @@ impl Handler for TokenMintTransactionBody {
 }
 
 impl Handler for TokenBurnTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENBURN"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenBurn
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -95,8 +95,8 @@ impl Handler for TokenBurnTransactionBody {
 }
 
 impl Handler for TokenWipeAccountTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENWIPE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenWipe
     }
 
     fn check(&self) -> Result<(), Status> {

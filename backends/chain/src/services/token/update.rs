@@ -3,7 +3,7 @@
 use assay_ledger::proto::{
     TokenKeyValidation, TokenUpdateNftsTransactionBody, TokenUpdateTransactionBody,
 };
-use assay_ledger::{AccountId, NftId, NftMove, Status, TokenId};
+use assay_ledger::{AccountId, NftId, NftMove, Status, TokenId, TransactionKind};
 
 use super::{given_keys, names_token};
 use crate::context::Context;
@@ -15,8 +15,8 @@ use crate::state::Role;
 use crate::{State, validate};
 
 impl Handler for TokenUpdateTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENUPDATE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenUpdate
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -148,8 +148,8 @@ fn move_treasury(cx: &mut Context, id: TokenId, new: AccountId) -> Result<(), St
 }
 
 impl Handler for TokenUpdateNftsTransactionBody {
-    fn name(&self) -> &'static str {
-        "TOKENUPDATENFTS"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::TokenUpdateNfts
     }
 
     fn check(&self) -> Result<(), Status> {

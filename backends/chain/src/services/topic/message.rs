@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use assay_ledger::proto::{ConsensusMessageChunkInfo, ConsensusSubmitMessageTransactionBody};
 use assay_ledger::{
-    AccountId, Chunk, Status, Submission, TokenId, TopicEntry, TransactionId, is_satisfied,
+    AccountId, Chunk, Status, Submission, TokenId, TopicEntry, TransactionId, TransactionKind,
+    is_satisfied,
 };
 
 use crate::context::Context;
@@ -17,8 +18,8 @@ use crate::state::{FixedFee, Topic};
 use crate::{AssessedFee, State, TopicMessage};
 
 impl Handler for ConsensusSubmitMessageTransactionBody {
-    fn name(&self) -> &'static str {
-        "CONSENSUSSUBMITMESSAGE"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ConsensusSubmitMessage
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -6,7 +6,7 @@ use assay_ledger::proto::{
     self, ConsensusCreateTopicTransactionBody, ConsensusDeleteTopicTransactionBody,
     ConsensusUpdateTopicTransactionBody,
 };
-use assay_ledger::{AccountId, Status, TopicId};
+use assay_ledger::{AccountId, Status, TopicId, TransactionKind};
 
 use super::{MAX_ITEMS, auto_renew_account, numbered};
 use crate::context::Context;
@@ -17,8 +17,8 @@ use crate::state::{CustomFee, FeeKind, FixedFee, Topic};
 use crate::{State, validate};
 
 impl Handler for ConsensusCreateTopicTransactionBody {
-    fn name(&self) -> &'static str {
-        "CONSENSUSCREATETOPIC"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ConsensusCreateTopic
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -88,8 +88,8 @@ impl Handler for ConsensusCreateTopicTransactionBody {
 }
 
 impl Handler for ConsensusUpdateTopicTransactionBody {
-    fn name(&self) -> &'static str {
-        "CONSENSUSUPDATETOPIC"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ConsensusUpdateTopic
     }
 
     fn check(&self) -> Result<(), Status> {
@@ -170,8 +170,8 @@ impl Handler for ConsensusUpdateTopicTransactionBody {
 }
 
 impl Handler for ConsensusDeleteTopicTransactionBody {
-    fn name(&self) -> &'static str {
-        "CONSENSUSDELETETOPIC"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::ConsensusDeleteTopic
     }
 
     fn check(&self) -> Result<(), Status> {

@@ -9,7 +9,7 @@ use assay_ledger::proto::account_id::Account as WireAccount;
 use assay_ledger::proto::{
     self, AccountAmount, CryptoTransferTransactionBody, NftTransfer, TokenTransferList,
 };
-use assay_ledger::{AccountId, Hbar, NftId, NftMove, Status};
+use assay_ledger::{AccountId, Hbar, NftId, NftMove, Status, TransactionKind};
 
 pub(super) use self::custom_fees::{assess, is_exempt};
 pub(super) use self::moves::{Entry, Moves, TokenMoves};
@@ -41,8 +41,8 @@ pub(crate) fn net_hbar(op: &CryptoTransferTransactionBody, account: AccountId) -
 }
 
 impl Handler for CryptoTransferTransactionBody {
-    fn name(&self) -> &'static str {
-        "CRYPTOTRANSFER"
+    fn kind(&self) -> TransactionKind {
+        TransactionKind::CryptoTransfer
     }
 
     fn check(&self) -> Result<(), Status> {
