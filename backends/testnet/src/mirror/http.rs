@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 use assay_ledger::Outage;
 use reqwest::header::{self, HeaderMap, HeaderName};
 use reqwest::{Client, StatusCode, redirect};
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use tokio::time::Instant;
 use url::{Host, Url};
@@ -27,12 +28,24 @@ pub(crate) struct Http {
 }
 
 pub(crate) struct Reply<T> {
-    /// `None` for a 404.
+    /// `None` if the mirror itself says that it has no such thing.
     pub body: Option<T>,
     /// Until when a cache may answer this URL with this same reply.
     pub cached_until: Instant,
     /// The server's clock.
     pub date: Option<SystemTime>,
+}
+
+/// The body of every error that a mirror sends.
+#[derive(Deserialize)]
+struct MirrorError {
+    _status: MirrorErrorMessages,
+}
+
+#[derive(Deserialize)]
+struct MirrorErrorMessages {
+    #[serde(rename = "messages")]
+    _messages: Vec<IgnoredAny>,
 }
 
 enum Failure {
@@ -144,16 +157,19 @@ impl Http {
         let (status, headers) = (response.status(), response.headers());
         let (cached_until, date) =
             (Instant::now() + cache_lifetime(headers), date(headers, header::DATE));
-        if status == StatusCode::NOT_FOUND {
-            return Ok(Reply { body: None, cached_until, date });
-        }
         if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
             let resume = Instant::now() + retry_after(headers).unwrap_or_default();
             let mut next = locked(&self.next_request);
             *next = resume.max(*next);
             return Err(Failure::Passing(format!("HTTP {status}")));
         }
-        if status != StatusCode::OK && (status, body.is_some()) != (StatusCode::BAD_REQUEST, true) {
+        let may_be_answer = match status {
+            // A contract result that has no call result comes with 206.
+            StatusCode::OK | StatusCode::PARTIAL_CONTENT | StatusCode::NOT_FOUND => true,
+            StatusCode::BAD_REQUEST => body.is_some(),
+            _ => false,
+        };
+        if !may_be_answer {
             return Err(Failure::Lasting(format!("HTTP {status}")));
         }
         let mut bytes = Vec::new();
@@ -162,6 +178,15 @@ impl Http {
             if bytes.len() > MAX_REPLY_BYTES {
                 return Err(Failure::Lasting("the reply is over 16 MiB".to_owned()));
             }
+        }
+        if status == StatusCode::NOT_FOUND {
+            // A gateway in front of the mirror sends 404 too, when it has lost its way to a route.
+            if serde_json::from_slice::<MirrorError>(&bytes).is_err() {
+                return Err(Failure::Passing(format!(
+                    "HTTP {status}, and not in a mirror's words"
+                )));
+            }
+            return Ok(Reply { body: None, cached_until, date });
         }
         let body = serde_json::from_slice(&bytes);
         let body = body.map_err(|error| Failure::Passing(format!("unreadable reply ({error})")))?;
