@@ -1,0 +1,1 @@
+//! Input as people really write it, its limits, and where output goes.

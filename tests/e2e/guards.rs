@@ -1,0 +1,1 @@
+//! What the node and the toll refuse, and what they must not lose.

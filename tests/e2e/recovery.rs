@@ -1,0 +1,1 @@
+//! Funds that a run left behind, and nodes that fail.
