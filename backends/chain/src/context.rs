@@ -20,6 +20,9 @@ const INNER_SPACING: Duration = Duration::from_nanos(32);
 
 const MAX_CHILDREN: usize = 50;
 
+/// A transaction's children take up to this many nonces: 3 for those before it, and 50 for those after.
+const NONCES_PER_TRANSACTION: u32 = 53;
+
 pub(crate) struct Context<'a> {
     pub state: &'a mut State,
     pub history: &'a History,
@@ -127,6 +130,13 @@ impl<'a> Context<'a> {
         ensure(self.following.len() < MAX_CHILDREN, Status::MaxChildRecordsExceeded)
     }
 
+    /// A schedule runs under the id of the child that creates it, and has children of its own then. So
+    /// that child skips the nonces that others may need, as in the node's `nextPresetTxnId`.
+    pub fn next_schedule_nonce(&self) -> u32 {
+        let earlier = self.following.iter().filter(|it| it.kind == TransactionKind::ScheduleCreate);
+        self.tx.nonce + NONCES_PER_TRANSACTION * (earlier.count() as u32 + 1)
+    }
+
     /// Adds the record of something that the EVM did.
     pub fn add_child(&mut self, child: Record) {
         let consensus = Some(child.consensus).filter(|time| *time > self.now);
@@ -169,8 +179,10 @@ impl<'a> Context<'a> {
         }
         let is_child = |it: &&mut Record| it.parent == Some(self.now) && it.id == self.tx.id;
         let children = self.preceding.iter_mut().chain(self.following.iter_mut().filter(is_child));
-        for (child, nonce) in children.zip(1_u32..) {
-            child.nonce = nonce;
+        for (child, nonce) in children.zip(self.tx.nonce + 1..) {
+            if child.kind != TransactionKind::ScheduleCreate {
+                child.nonce = nonce;
+            }
             child.hash = Sha384::new_with_prefix(self.tx.hash)
                 .chain_update(nonce.to_be_bytes())
                 .finalize()

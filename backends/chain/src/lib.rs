@@ -35,7 +35,7 @@ pub use controls::ControlError;
 pub use evm::ethereum::{EthereumTransaction, is_supported, recovery_value, to_tinybar, to_weibar};
 pub use evm::result::{ContractResult, Frame, Log, Operation, bloom};
 pub use evm::simulate::{Moment, Simulated, Simulation};
-pub use evm::system::is_system_contract;
+pub use evm::system::{is_system_contract, system_function};
 pub use evm::{MAX_CALL_DATA, MAX_GAS, WEIBAR_PER_TINYBAR, intrinsic_gas};
 pub use genesis::Genesis;
 pub use history::{History, Index};

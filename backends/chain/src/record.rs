@@ -1,12 +1,13 @@
 //! What one transaction, or one child of it, did.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
     AccountId, Address, Asset, FileId, Hbar, Movement, NftMove, Outage, Receipt, ScheduleId,
-    Status, Timestamp, TokenId, TopicEntry, TopicId, TransactionId, TransactionKind, net_movements,
-    proto,
+    Status, Timestamp, TokenId, TopicEntry, TopicId, TransactionId, TransactionKind, is_child,
+    net_movements, proto,
 };
 
 use serde::{Deserialize, Serialize};
@@ -27,7 +28,7 @@ use crate::{ContractResult, Transaction};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub id: TransactionId,
-    /// 0 unless this is a child.
+    /// 0 unless this is a child, or the run of a schedule that a contract made.
     pub nonce: u32,
     /// The schedule that ran it. It then has the id of the transaction that created the schedule.
     pub schedule_ref: Option<ScheduleId>,
@@ -60,6 +61,8 @@ pub struct Record {
     pub receipt: Receipt,
     /// The id that a schedule's transaction has or will have.
     pub scheduled_id: Option<TransactionId>,
+    /// The nonce that goes with that id, if a contract made the schedule.
+    pub scheduled_nonce: Option<NonZeroU32>,
     pub total_supply: i64,
     /// The address of an account that a transfer created.
     pub evm_address: Option<Address>,
@@ -82,7 +85,7 @@ impl Record {
     pub(crate) fn new(tx: &Transaction, consensus: Timestamp) -> Self {
         Self {
             id: tx.id,
-            nonce: 0,
+            nonce: tx.nonce,
             schedule_ref: if let Origin::Schedule(schedule) = tx.origin {
                 Some(schedule)
             } else {
@@ -105,6 +108,7 @@ impl Record {
             entity: tx.body.data.as_ref().and_then(subject),
             receipt: Receipt::default(),
             scheduled_id: None,
+            scheduled_nonce: None,
             total_supply: 0,
             evm_address: None,
             movements: Vec::new(),
@@ -161,6 +165,10 @@ impl Record {
     /// Whether it decided its transaction id, unlike a child or a schedule's run.
     pub fn is_decisive(&self) -> bool {
         self.nonce == 0 && self.schedule_ref.is_none()
+    }
+
+    pub fn is_child(&self) -> bool {
+        is_child(self.kind, self.nonce, self.schedule_ref.is_some(), self.parent.is_some())
     }
 
     /// The hash by which Ethereum's tools know it.

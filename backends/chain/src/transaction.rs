@@ -1,6 +1,7 @@
 //! A transaction as the chain sees it: a HAPI body and who signed it.
 
 use std::fmt::Debug;
+use std::num::NonZeroU32;
 
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
@@ -85,6 +86,8 @@ impl Signatures for Vec<PublicKey> {
 #[derive(Debug)]
 pub struct Transaction {
     pub(crate) id: TransactionId,
+    /// 0 unless it creates a schedule for a contract, or is the run of such a schedule.
+    pub(crate) nonce: u32,
     /// The id's, unless a schedule names another.
     pub(crate) payer: AccountId,
     pub(crate) origin: Origin,
@@ -160,7 +163,8 @@ impl Transaction {
         let signers = Consent { keys, callers: schedule.callers.clone() };
         let bytes = [body.encode_to_vec(), id.0.to_be_bytes().to_vec()].concat();
         let transaction = Self::assemble(schedule.origin, body, Box::new(signers), &bytes);
-        Some(Self { payer: schedule.payer, origin: Origin::Schedule(id), ..transaction })
+        let nonce = schedule.nonce.map_or(0, NonZeroU32::get);
+        Some(Self { payer: schedule.payer, origin: Origin::Schedule(id), nonce, ..transaction })
     }
 
     /// An Ethereum transaction as a relay would wrap it. The treasury is the relay's account.
@@ -205,6 +209,7 @@ impl Transaction {
         let (size, hash) = (bytes.len(), Sha384::digest(bytes).into());
         Self {
             id,
+            nonce: 0,
             payer: id.payer,
             origin: Origin::User,
             body,

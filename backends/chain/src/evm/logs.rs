@@ -23,7 +23,7 @@ impl Record {
     pub fn logs(&self, state: &State) -> Cow<'_, [Log]> {
         match &self.contract_result {
             Some(result) => Cow::Borrowed(&result.logs),
-            None if self.nonce > 0 => Cow::Borrowed(&[]),
+            None if self.is_child() => Cow::Borrowed(&[]),
             None => Cow::Owned(token_logs(self, state)),
         }
     }
@@ -35,7 +35,7 @@ impl Record {
         let nfts = self.nft_moves.iter().filter(|it| it.nft.serial != NftMove::WHOLE_TREASURY);
         let tokens = moved.chain(nfts.map(|it| it.nft.token));
         let tokens = tokens.chain(self.grants.iter().map(|grant| grant.token));
-        logged.chain(tokens.map(|token| token.0)).filter(|_| self.nonce == 0)
+        logged.chain(tokens.map(|token| token.0)).filter(|_| !self.is_child())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Transactions that wait for signatures, or for a time (HIP-423).
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use assay_ledger::proto::schedulable_transaction_body::Data as Scheduled;
@@ -90,6 +91,7 @@ impl Handler for ScheduleCreateTransactionBody {
             memo: self.memo.clone(),
             admin_key: self.admin_key.clone(),
             origin: cx.tx.id,
+            nonce: NonZeroU32::new(cx.tx.nonce),
             payer: numbered(self.payer_account_id.as_ref()).unwrap_or(cx.payer),
             expiry,
             expiry_was_given: self.expiration_time.is_some(),
@@ -191,6 +193,7 @@ fn sign(cx: &mut Context, id: ScheduleId) -> Result<bool, Status> {
     }
     let (has_more, waits) = (count(schedule) > before, schedule.wait_for_expiry);
     (cx.record.scheduled_id, cx.record.entity) = (Some(schedule.origin), Some(id.0));
+    cx.record.scheduled_nonce = schedule.nonce;
 
     let (transaction, is_signed, _) = requirements(cx.state, id)?;
     if is_signed && !waits {

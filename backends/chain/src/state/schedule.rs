@@ -1,5 +1,6 @@
 //! Schedules. One that has expired is gone from the network, but a mirror still shows it.
 
+use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -22,6 +23,9 @@ pub struct Schedule {
     pub admin_key: Option<proto::Key>,
     /// The transaction that created it, whose payer is its creator.
     pub origin: TransactionId,
+    /// The nonce under which it runs, if a contract created it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nonce: Option<NonZeroU32>,
     pub payer: AccountId,
     pub expiry: Timestamp,
     /// Whether its creator chose the expiry.

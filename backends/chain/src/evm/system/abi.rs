@@ -177,3 +177,20 @@ sol! {
         function deleteSchedule();
     }
 }
+
+/// The signature of the system contracts' function with this selector, if it can fail with a status.
+pub fn system_function(selector: [u8; 4]) -> Option<&'static str> {
+    let lookups = [
+        Transfers::TransfersCalls::signature_by_selector,
+        Definitions::DefinitionsCalls::signature_by_selector,
+        Controls::ControlsCalls::signature_by_selector,
+        Approvals::ApprovalsCalls::signature_by_selector,
+        Views::ViewsCalls::signature_by_selector,
+        TokenFacade::TokenFacadeCalls::signature_by_selector,
+        Accounts::AccountsCalls::signature_by_selector,
+        AccountFacade::AccountFacadeCalls::signature_by_selector,
+        Schedules::SchedulesCalls::signature_by_selector,
+        ScheduleFacade::ScheduleFacadeCalls::signature_by_selector,
+    ];
+    lookups.iter().find_map(|lookup| lookup(selector))
+}

@@ -15,6 +15,7 @@ use assay_ledger::{
     AccountId, Hbar, PublicKey, ScheduleId, Status, TokenId, TransactionKind, proto,
 };
 
+pub use self::abi::system_function;
 use self::abi::{ExchangeRate, Prng};
 use super::frames::Exit;
 use super::logs::token_logs;
@@ -22,7 +23,7 @@ use super::{Machine, Mode, number_of};
 use crate::fees::{self, Tinycents};
 use crate::services::prng;
 use crate::transaction::Consent;
-use crate::{Caller, Record, State, handler};
+use crate::{Caller, Record, State, Transaction, handler};
 
 pub(crate) const TOKEN_SERVICE: u64 = 0x167;
 const EXCHANGE_RATE: u64 = 0x168;
@@ -253,7 +254,9 @@ impl SystemCall<'_, '_, '_> {
         }
         let Machine { cx, journal, .. } = &mut *self.machine;
         cx.check_room_for_child().map_err(Stop::Halt)?;
-        let transaction = cx.tx.child(operation, self.caller, consent);
+        let nonce =
+            if let Data::ScheduleCreate(_) = operation { cx.next_schedule_nonce() } else { 0 };
+        let transaction = Transaction { nonce, ..cx.tx.child(operation, self.caller, consent) };
         let price = handler::of(&transaction).map_or(0, |handler| handler.price(cx.state));
         cx.run_child(&transaction);
         let record = cx.following().last().ok_or(MALFORMED)?;
