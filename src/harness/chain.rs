@@ -2,11 +2,12 @@
 
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use assay_chain::Chain;
 use assay_ledger::{
-    Activity, Actor, ActorSpec, Curve, KeySpec, Ledger, NetworkInfo, Outage, Timestamp,
+    Actor, ActorSpec, Curve, KeySpec, Ledger, NetworkInfo, Outage, Record, Refused, Timestamp,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
@@ -21,7 +22,7 @@ use crate::plan::Scenario;
 use crate::plan::app::Ports;
 use crate::process::{Secrets, Variables};
 use crate::report::sweep_warnings;
-use crate::runner::Watch;
+use crate::runner::History;
 
 /// Funds wait for it, so a network that is down must not hold it up for long.
 const LAST_LOOK: Duration = Duration::from_secs(20);
@@ -147,11 +148,13 @@ pub(super) struct Signer {
     pub ledger: Box<dyn Ledger>,
     pub actor: Actor,
     pub key: SecretString,
-    /// It, the accounts that those made, and a local chain's development accounts.
-    pub watch: Watch,
+    /// Its actors are this account, and a local chain's development accounts.
+    pub history: History,
     /// Evidence counts from this mark.
     pub since: Timestamp,
-    pub activity: Activity,
+    /// The run's transactions since then, oldest first.
+    pub records: Vec<Arc<Record>>,
+    pub refusals: Vec<Refused>,
     _unswept: Unswept,
 }
 
@@ -179,28 +182,32 @@ impl Signer {
                 .first()
                 .and_then(|key| ledger.lend_key(key))
                 .ok_or(Outage::Unsupported)?;
-            Ok::<_, Outage>((actor, key, ledger.mark().await?))
+            let history =
+                History::new(side.connection.public_accounts().chain([actor.id]), &*ledger);
+            let mark = history.let_programs_act(&*ledger).await?;
+            Ok::<_, Outage>((actor, key, history, mark))
         };
-        let (actor, key, mark) = match site.unless_interrupted(enrol).await.and_then(|it| Ok(it?)) {
-            Ok(enrolled) => enrolled,
-            Err(abort) => {
-                ledger.sweep().await;
-                return Err(abort);
-            }
-        };
+        let (actor, key, history, mark) =
+            match site.unless_interrupted(enrol).await.and_then(|it| Ok(it?)) {
+                Ok(enrolled) => enrolled,
+                Err(abort) => {
+                    ledger.sweep().await;
+                    return Err(abort);
+                }
+            };
         site.secrets.add(&key);
         site.directory.log(
             "chain_signer_provisioned",
             json!({ "accountId": actor.id, "network": side.network.name }),
         );
-        let accounts = side.connection.public_accounts().chain([actor.id]).collect();
         Ok(Some(Self {
             ledger,
             actor,
             key,
-            watch: Watch { accounts, until: mark },
+            history,
             since: mark,
-            activity: Activity::default(),
+            records: Vec::new(),
+            refusals: Vec::new(),
             _unswept,
         }))
     }
@@ -216,16 +223,20 @@ impl Signer {
 
     /// Reads what the run's accounts have done since it last did.
     pub async fn catch_up(&mut self) -> Result<(), Outage> {
-        let news = self.watch.catch_up(&*self.ledger).await?;
-        self.activity.transactions.extend(news.transactions);
-        self.activity.refusals.extend(news.refusals);
+        self.ledger.mark().await?;
+        self.history.catch_up(&*self.ledger).await?;
+        self.records = self.history.found_after(self.since);
+        self.records.retain(|record| self.history.is_own(record.time()));
+        self.refusals.extend(self.ledger.take_notes().refusals);
         Ok(())
     }
 
     /// From now on, nothing earlier is evidence.
     pub async fn forget(&mut self) -> Result<(), Outage> {
         self.catch_up().await?;
-        (self.since, self.activity) = (self.watch.until, Activity::default());
+        self.since = self.history.known_until();
+        self.records.clear();
+        self.refusals.clear();
         Ok(())
     }
 

@@ -1,14 +1,14 @@
 //! `changes`: the exact balance changes that a step must cause.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use assay_ledger::{AccountId, Asset, Hbar, Locator, Movement, Outage, TokenId};
+use assay_ledger::{AccountId, Asset, Hbar, Locator, Outage, Record, TokenId};
 
 use super::refs::{AccountRef, Ref};
 use super::scope::Scope;
 use super::values;
 use crate::diagnostic::Problem;
-use crate::runner::World;
+use crate::runner::{Halt, World};
 use crate::source::Span;
 use crate::yaml::{Entry, Node};
 
@@ -41,18 +41,20 @@ impl Changes {
         self.0.iter().filter_map(|asset| asset.token.as_ref())
     }
 
-    /// The first way in which `movements` differ from these changes.
+    /// Fails with the first way in which the step's records differ. `outside` are those that others
+    /// sent meanwhile.
     pub async fn judge(
         &self,
-        movements: &[Movement],
+        own: &[&Record],
+        outside: &[&Record],
         world: &World<'_>,
-    ) -> Result<Option<Problem>, Outage> {
+    ) -> Result<(), Halt> {
         for asset in &self.0 {
-            if let Some(problem) = asset.judge(movements, world).await? {
-                return Ok(Some(problem));
+            if let Some(problem) = asset.judge(own, outside, world).await? {
+                return Err(Halt::Failed(problem));
             }
         }
-        Ok(None)
+        Ok(())
     }
 }
 
@@ -75,7 +77,8 @@ impl AssetChanges {
 
     async fn judge(
         &self,
-        movements: &[Movement],
+        own: &[&Record],
+        outside: &[&Record],
         world: &World<'_>,
     ) -> Result<Option<Problem>, Outage> {
         let asset =
@@ -89,11 +92,8 @@ impl AssetChanges {
         {
             return Ok(Some(missing(token, self.span)));
         }
-        let mut net: HashMap<AccountId, i64> = HashMap::new();
-        for movement in movements.iter().filter(|movement| movement.asset == asset) {
-            let total = net.entry(movement.account).or_default();
-            *total = total.saturating_add(movement.amount);
-        }
+        let net = net_changes(asset, own, outside, world)?;
+        let unchanged = Net::default();
         let mut listed = Vec::new();
         for (account, expected, span) in &self.accounts {
             let id = world.account_id(account).await?;
@@ -101,27 +101,64 @@ impl AssetChanges {
             if id.is_none() && matches!(account, Ref::Literal(Locator::Id(_))) {
                 return Ok(Some(missing(account, *span)));
             }
-            let actual = id.and_then(|id| net.get(&id)).copied().unwrap_or(0);
-            if actual != *expected {
+            let actual = id.and_then(|id| net.get(&id)).unwrap_or(&unchanged);
+            if actual.amount != *expected {
                 return Ok(Some(self.difference(account, *expected, actual, *span)));
             }
             listed.extend(id);
         }
-        let unlisted = net.iter().filter(|(id, amount)| **amount != 0 && !listed.contains(id));
-        let actor =
-            unlisted.filter_map(|(id, amount)| Some((world.actor_name(*id)?, *amount))).min();
-        Ok(actor.map(|(name, actual)| {
+        let unlisted = net.iter().filter(|(id, net)| net.amount != 0 && !listed.contains(id));
+        let actors = unlisted.filter_map(|(id, net)| Some((world.actor_name(*id)?, net)));
+        Ok(actors.min_by_key(|(name, _)| *name).map(|(name, actual)| {
             let problem = self.difference(&Ref::Named(name.clone()), 0, actual, self.span);
             problem.help("in a listed asset, an actor that is not listed must not change")
         }))
     }
 
-    fn difference(&self, account: &AccountRef, expected: i64, actual: i64, span: Span) -> Problem {
+    fn difference(&self, account: &AccountRef, expected: i64, actual: &Net, span: Span) -> Problem {
         let show = |amount: i64| match &self.token {
             Some(token) => format!("{amount} {token}"),
             None => format!("{} HBAR", Hbar(amount)),
         };
+        let mut found = format!("it changed by {}", show(actual.amount));
+        if !actual.outside_senders.is_empty() {
+            let senders: Vec<_> = actual.outside_senders.iter().map(ToString::to_string).collect();
+            found += &format!("; from outside the run, {} had a part in that", senders.join(", "));
+        }
         Problem::new(format!("expected {account}'s balance to change by {}", show(expected)))
-            .label(span, format!("it changed by {}", show(actual)))
+            .label(span, found)
     }
+}
+
+/// The change in one account's holding.
+#[derive(Default)]
+struct Net {
+    amount: i64,
+    outside_senders: BTreeSet<AccountId>,
+}
+
+/// All that happens to the run's own accounts and tokens counts. For the rest, only the run's transactions do.
+fn net_changes(
+    asset: Asset,
+    own: &[&Record],
+    outside: &[&Record],
+    world: &World<'_>,
+) -> Result<HashMap<AccountId, Net>, Outage> {
+    let is_own_token = asset.token().is_some_and(|token| world.history.is_of_run(token.0));
+    let mut net: HashMap<AccountId, Net> = HashMap::new();
+    for (records, are_own) in [(own, true), (outside, false)] {
+        for record in records {
+            let movements = record.movements.as_ref().map_err(Outage::clone)?;
+            for movement in movements.iter().filter(|it| it.asset == asset && it.amount != 0) {
+                if are_own || is_own_token || world.history.is_of_run(movement.account.0) {
+                    let net = net.entry(movement.account).or_default();
+                    net.amount = net.amount.saturating_add(movement.amount);
+                    if !are_own {
+                        net.outside_senders.insert(record.sender);
+                    }
+                }
+            }
+        }
+    }
+    Ok(net)
 }

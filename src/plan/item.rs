@@ -31,12 +31,7 @@ pub struct Wait {
 /// Reads the `number`th entry, counting from 1.
 pub(super) fn read(node: &Node, number: usize, scope: &mut Scope) -> Result<Item, Problem> {
     if let Some(assert) = alone(node, "assert", "an")? {
-        return match assertions::read_list(&assert.value, scope)? {
-            checks if checks.is_empty() => Err(Problem::new("this `assert` is empty")
-                .at(assert.key_span)
-                .help("list an assertion, or remove it")),
-            checks => Ok(Item::Assert(checks)),
-        };
+        return assertions::read_list(assert, scope).map(Item::Assert);
     }
     let Some(Entry { value, .. }) = alone(node, "wait", "a")? else {
         return step::read(node, number, scope).map(Item::Step);

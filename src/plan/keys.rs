@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use assay_ledger::{ContractId, Curve};
+use assay_ledger::{ContractId, Curve, TokenId};
 use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
@@ -30,6 +30,14 @@ impl From<&ActorRef> for KeyRef {
 }
 
 impl KeyRef {
+    /// The name of the actor or the contract that holds it.
+    pub fn holder(&self) -> Option<&Name> {
+        match self {
+            Self::Holder(holder) => holder.name(),
+            Self::None => None,
+        }
+    }
+
     pub fn is_some(&self) -> bool {
         matches!(self, Self::Holder(_))
     }
@@ -56,6 +64,48 @@ pub enum Role {
     Wipe,
     FeeSchedule,
     Metadata,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Admin => "admin",
+            Self::Supply => "supply",
+            Self::Kyc => "KYC",
+            Self::Freeze => "freeze",
+            Self::Pause => "pause",
+            Self::Wipe => "wipe",
+            Self::FeeSchedule => "fee schedule",
+            Self::Metadata => "metadata",
+        })
+    }
+}
+
+/// The keys of a token, a topic or a schedule that an operation may need.
+#[derive(Debug)]
+pub struct Authority {
+    /// By its name, or by its number.
+    pub entity: Ref<u64>,
+    /// The first is the one that the operation is usually done with.
+    pub roles: Vec<Role>,
+}
+
+impl Authority {
+    pub(super) fn over_token(token: &Ref<TokenId>, roles: Vec<Role>) -> Option<Self> {
+        Self::over(token, |id| id.0, roles)
+    }
+
+    pub(super) fn over<T>(
+        entity: &Ref<T>,
+        number: fn(&T) -> u64,
+        roles: Vec<Role>,
+    ) -> Option<Self> {
+        let entity = match entity {
+            Ref::Named(name) => Ref::Named(name.clone()),
+            Ref::Literal(id) => Ref::Literal(number(id)),
+        };
+        Some(Self { entity, roles })
+    }
 }
 
 /// The key of an account.

@@ -9,6 +9,7 @@ pub mod changes;
 mod files;
 pub mod footprint;
 mod item;
+pub(crate) mod json;
 pub mod keys;
 pub mod operations;
 pub mod refs;
@@ -152,11 +153,10 @@ impl Plan {
                     .label(first.key_span, "the other is here")
                     .help("put all assertions under one"));
             }
-            (Some(entry), None) | (None, Some(entry)) if !entry.value.is_nothing() => {
-                assertions::read_list(&entry.value, &scope)
-                    .map_err(|it| scope.artifacts.blame(it))?
+            (Some(entry), None) | (None, Some(entry)) => {
+                assertions::read_list(entry, &scope).map_err(|it| scope.artifacts.blame(it))?
             }
-            _ => Vec::new(),
+            (None, None) => Vec::new(),
         };
 
         let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();

@@ -16,6 +16,8 @@ use super::Payer;
 use super::abi::{Artifact, Artifacts};
 use super::captures::Use;
 use super::footprint::Toll;
+use super::keys::{Authority, KeyRef, Role};
+use super::operations::Origin;
 use super::refs::{
     AccountRef, ActorRef, KEY_TAG, Kind, NONE, Name, OPERATOR, Ref, is_literal, kinds_for,
 };
@@ -54,6 +56,10 @@ pub struct Scope<'a> {
     pub spare_keys: HashMap<Name, Vec<Curve>>,
     pub spare_key_count: usize,
     pub waited: Duration,
+    /// Who holds each key of the plan's tokens, topics and schedules.
+    key_holders: HashMap<(Name, Role), Name>,
+    /// The schedules whose steps need a key of authority that the operator holds.
+    pub schedules_for_operator_keys: HashSet<Name>,
     /// The tokens that are NFT collections.
     pub collections: HashSet<Name>,
     /// The tokens and topics that may charge custom fees.
@@ -97,6 +103,35 @@ impl<'a> Scope<'a> {
     pub fn is_nft(&self, token: &Ref<TokenId>) -> Option<bool> {
         let known = token.name().filter(|name| !self.captures.contains(*name));
         known.map(|name| self.collections.contains(name))
+    }
+
+    /// Notes who holds the entity's keys after the step.
+    pub fn hand_over<'k>(
+        &mut self,
+        entity: Option<&Name>,
+        keys: impl Iterator<Item = (Role, &'k KeyRef)>,
+        origin: &Origin,
+    ) {
+        let Some(entity) = entity.filter(|_| origin.succeeds) else { return };
+        for (role, key) in keys {
+            let holder = key.holder().cloned().unwrap_or_else(|| NONE.into());
+            let known = self.key_holders.entry((entity.clone(), role)).or_insert(holder.clone());
+            // A scheduled step may never run, and the operator would then keep its key.
+            if !origin.is_inner || &**known != OPERATOR {
+                *known = holder;
+            }
+        }
+    }
+
+    /// Whether the operator, by signing as the payer, could lend the actor a key that it does not hold.
+    /// Of something from outside the run, it may hold any.
+    pub fn operator_could_authorise(&self, authority: &Authority, actor: &ActorRef) -> bool {
+        let Some(entity) = authority.entity.name() else { return true };
+        let holds = |role: &Role, name: &str| {
+            self.key_holders.get(&(entity.clone(), *role)).is_some_and(|holder| **holder == *name)
+        };
+        !authority.roles.first().is_some_and(|role| holds(role, &actor.0))
+            && authority.roles.iter().any(|role| holds(role, OPERATOR))
     }
 
     pub fn abi_of(&self, contract: &Ref<ContractId>) -> Option<&JsonAbi> {

@@ -24,7 +24,7 @@ pub struct Step {
     pub span: Span,
     pub actor: ActorRef,
     pub payer: ActorRef,
-    /// Who signs besides the payer. `None` for whoever the operation needs.
+    /// Who signs besides the payer. `None` for the actor, and whoever must consent.
     pub signers: Option<Vec<ActorRef>>,
     pub expect: Status,
     pub memo: Memo,
@@ -204,9 +204,15 @@ fn read_common(
         .label(part.span, "this step is expected to fail")
         .help("give the batch `expect: INNER_TRANSACTION_FAILED`"));
     }
+    let must_act_alone =
+        operation.authority().is_some_and(|it| scope.operator_could_authorise(&it, &actor));
+    operation.note_keys(&origin, scope);
     let payer = match named_payer {
         Some(payer) => payer,
-        None if operation.actor_pays() || scope.default_payer == Some(Payer::Actor) => {
+        None if operation.actor_pays()
+            || must_act_alone
+            || scope.default_payer == Some(Payer::Actor) =>
+        {
             actor.clone()
         }
         None => outer.and_then(|outer| outer.payer).cloned().unwrap_or_else(ActorRef::operator),

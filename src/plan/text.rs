@@ -101,11 +101,3 @@ pub fn fill(text: &str, world: &World<'_>, mut encode: impl FnMut(String) -> Str
     }
     filled
 }
-
-/// A `${…}` can stand only inside one of the JSON's strings.
-pub fn fill_json(json: &crate::yaml::Json, world: &World<'_>) -> crate::yaml::Json {
-    crate::yaml::Json(fill(&json.0, world, |value| {
-        let quoted = serde_json::Value::from(value).to_string();
-        quoted[1..quoted.len() - 1].to_owned()
-    }))
-}

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::assertions::nothing_to_compare;
+use super::assertions::{Amount, cannot_fail, nothing_to_compare};
 use crate::diagnostic::{Problem, nearest};
 use crate::source::Span;
 
@@ -193,11 +193,16 @@ macro_rules! bounded {
 }
 pub(super) use bounded;
 
-impl<T: Copy + PartialOrd + Display> Bounds<T> {
+#[expect(private_bounds, reason = "only assertions have bounds")]
+impl<T: Amount> Bounds<T> {
     pub fn check(&self, span: Span) -> Result<(), Problem> {
         let Some(lowest) = self.equals.or(self.min).or(self.max) else {
             return Err(nothing_to_compare(span, "`equals`, `min` or `max`"));
         };
+        if self.admit(T::of(0)) && self.admit(T::of(T::MOST)) {
+            let why = format!("every amount is {self}");
+            return Err(cannot_fail(span, &why, "write `equals`, a `min` above 0, or a `max`"));
+        }
         match self.admit(lowest) {
             true => Ok(()),
             false => Err(Problem::new(format!("no number is {self}"))

@@ -27,10 +27,12 @@ fn plan(report: &Report) -> TestCase {
         printable(report.title()).into_owned(),
         status(report.verdict, cause, &report.reasons()),
     );
-    let steps = report.steps.iter().map(|it| (it.verdict, &it.description));
-    let lines = steps.chain(report.assertions.iter().map(|it| (it.verdict, &it.expected)));
-    let lines = lines
-        .map(|(verdict, text)| format!("{} {}\n", Mark::of(verdict).symbol(), printable(text)));
+    let steps =
+        report.steps.iter().map(|it| (Mark::of(it.verdict), it.description.clone() + &it.ending));
+    let assertions = report.assertions.iter().map(|it| (Mark::of(it.verdict), it.expected.clone()));
+    let notes = report.notes.iter().map(|note| (Mark::Note, note.clone()));
+    let lines = steps.chain(assertions).chain(notes);
+    let lines = lines.map(|(mark, text)| format!("{} {}\n", mark.symbol(), printable(&text)));
     case.set_classname(printable(&report.file).into_owned())
         .set_time(Duration::from_millis(report.duration_ms as u64))
         .set_system_out(lines.collect::<String>())

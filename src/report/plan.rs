@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use assay_ledger::{AccountId, Hbar, Observed, Sweep, TransactionId};
+use assay_ledger::{AccountId, Hbar, Record, Sweep, TransactionId};
 use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, mask_keys};
@@ -39,6 +39,9 @@ pub struct Report {
     pub assertions: Vec<AssertionRow>,
     pub bindings: BTreeMap<Name, BTreeMap<String, String>>,
     pub errors: Vec<Trouble>,
+    /// What went wrong beside the steps and decided nothing, such as a schedule that failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<Estimate>,
     pub fees_hbar: Hbar,
@@ -59,6 +62,9 @@ pub struct StepRow {
     pub actor: Name,
     /// What it does, as a sentence.
     pub description: String,
+    /// Who signed besides its actor and its payer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_signers: Vec<Name>,
     pub passed: bool,
     pub expected_status: &'static str,
     pub status: Option<&'static str>,
@@ -79,6 +85,9 @@ pub struct StepRow {
     pub url: Option<String>,
     #[serde(skip)]
     pub(super) verdict: Verdict,
+    /// What follows its description in a line of text.
+    #[serde(skip)]
+    pub(super) ending: String,
     /// From the start of the run.
     #[serde(skip)]
     pub(super) time: std::ops::Range<Duration>,
@@ -97,13 +106,13 @@ pub struct TransactionRow {
     pub sender: AccountId,
 }
 
-impl From<&Observed> for TransactionRow {
-    fn from(Observed { outcome, kind, sender, .. }: &Observed) -> Self {
+impl From<&Record> for TransactionRow {
+    fn from(record: &Record) -> Self {
         Self {
-            transaction_id: outcome.transaction,
-            kind: kind.to_string(),
-            status: outcome.status.as_str_name(),
-            sender: *sender,
+            transaction_id: record.id,
+            kind: record.kind().to_string(),
+            status: record.status().as_str_name(),
+            sender: record.sender,
         }
     }
 }
@@ -187,6 +196,7 @@ impl Reporter for Recorder {
                 self.started = Instant::now();
             }
             Event::Waiting(_) | Event::Waited(_) | Event::AppReady(_) => {}
+            Event::Note(note) => report.notes.push(note.to_owned()),
             Event::Estimated { estimate, .. } => report.estimate = Some(estimate.clone()),
             Event::ActorReady { name, actor, .. } => {
                 let fields = [
@@ -234,6 +244,8 @@ impl Recorder {
             let value = value.clone().map(|value| ("value".to_owned(), value));
             self.report.bindings.insert(name.clone(), id.into_iter().chain(value).collect());
         }
+        let notes = report.notes.iter().map(|note| format!("step `{}`: {note}", step.id));
+        self.report.notes.extend(notes);
         let outcome = report.outcome.as_ref();
         let recorded = outcome.filter(|outcome| outcome.receipt.is_some());
         let (explorer, start) = (self.report.explorer, report.started - self.started);
@@ -243,6 +255,8 @@ impl Recorder {
             kind: step.kind,
             actor: step.actor.0.clone(),
             description: step.describe(),
+            other_signers: report.other_signers.clone(),
+            ending: report.ending(step),
             passed: report.result.is_ok(),
             expected_status: step.expect.as_str_name(),
             verdict: report.result.as_ref().map_or_else(Halt::verdict, |_| Verdict::Passed),
@@ -258,7 +272,7 @@ impl Recorder {
             transactions: step
                 .operation
                 .action()
-                .map(|_| report.observed.iter().map(Into::into).collect()),
+                .map(|_| report.observed.iter().map(|record| (&**record).into()).collect()),
             failed_system_calls: report
                 .failed_system_calls()
                 .iter()

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
-use assay_ledger::{Fees, Hbar, NetworkInfo, Status, Sweep};
+use assay_ledger::{Fees, Hbar, NetworkInfo, Sweep};
 use indicatif::ProgressBar;
 
 use super::style::{BOLD, DIM, Mark, complain, elapsed, paused, say, spinner, sweep_warnings};
@@ -76,6 +76,7 @@ impl Reporter for Terminal {
             Event::Waited(wait) => {
                 self.line(format_args!("  {} {} goes by", Mark::Good, wait.period))
             }
+            Event::Note(note) => self.note(printable(note)),
             Event::Checked { check, finding } => {
                 let mark = finding.map_or(Mark::Unknown, |finding| {
                     if finding.holds { Mark::Good } else { Mark::Bad }
@@ -142,16 +143,7 @@ impl Terminal {
                 format!(": {shown}")
             });
         }
-        if let Some(status) =
-            report.outcome.as_ref().map(|it| it.status).filter(|it| *it != Status::Success)
-        {
-            _ = write!(
-                line,
-                ": {}{}",
-                status.as_str_name(),
-                if status == step.expect { ", as expected" } else { "" }
-            );
-        }
+        line += &printable(&report.ending(step));
         if report.after_end {
             line += " (already sent when the plan ended)";
         }
@@ -160,13 +152,8 @@ impl Terminal {
         }
         self.current.steps += usize::from(!report.after_end);
         self.line(line);
-        let mut failed = report.failed_system_calls();
-        failed.dedup();
-        for status in failed {
-            self.note(format_args!(
-                "inside it, a system-contract call failed with {}",
-                status.as_str_name()
-            ));
+        for note in &report.notes {
+            self.note(printable(note));
         }
         if let Some(status) = report.rehearsed {
             self.note(format_args!(

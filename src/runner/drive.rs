@@ -1,108 +1,130 @@
 //! A step that drives the app: between two marks it acts, and the ledger says what came of that.
 
-use assay_ledger::{Activity, Movement, Observed};
+use std::sync::Arc;
 
+use assay_ledger::{Notes, Outage, Record, Status, TransactionId};
+
+use super::failures::ending_of;
 use super::{Binding, Change, Halt, World};
 use crate::diagnostic::Problem;
 use crate::plan::app::{Action, Reply};
 use crate::plan::captures::Evidence;
 use crate::runner::Turn;
 
-/// How many transactions and refusals a failure lists.
-const LISTED: usize = 20;
+/// How many transactions and refusals a report lists for one step.
+pub(super) const LISTED: usize = 20;
 
-/// The step's transactions, and what it captured or why it failed.
-pub(super) async fn drive(
-    action: &dyn Action,
-    turn: &Turn<'_>,
-) -> (Vec<Observed>, Result<Vec<Binding>, Halt>) {
+/// What came of a step that drives the app.
+pub(super) struct Driven {
+    /// The run's transactions during the step.
+    pub records: Vec<Arc<Record>>,
+    /// What was refused at precheck meanwhile, in words.
+    pub refusals: Vec<String>,
+    /// What the step captured, or why it failed.
+    pub result: Result<Vec<Binding>, Halt>,
+}
+
+pub(super) async fn drive(action: &dyn Action, turn: &Turn<'_>) -> Result<Driven, Outage> {
     let (world, step) = (turn.world, turn.step);
-    let watch = async {
-        let start = world.host.begin(world).await?;
-        let files = step.captures.iter().filter_map(|capture| capture.stamp(world)).collect();
-        let reply = action.act(turn).await?;
-        let mut activity = world.host.catch_up(world).await?;
-        activity.transactions.retain(|it| it.time > start);
-        Ok((reply, activity, files))
+    let start = world.history.let_programs_act(world.ledger).await?;
+    let files = step.captures.iter().filter_map(|capture| capture.stamp(world)).collect();
+    let reply = action.act(turn).await?;
+    world.ledger.mark().await?;
+    world.history.catch_up(world.ledger).await?;
+    let notes = world.ledger.take_notes();
+
+    let found = world.history.found_after(start);
+    let mut records = found.clone();
+    records.retain(|record| world.history.is_own(record.time()));
+    let evidence = Evidence {
+        created: records.iter().flat_map(|record| record.created()).collect(),
+        logs: records.iter().flat_map(|record| record.logs()).cloned().collect(),
+        reply: Some(&reply),
+        files,
     };
-    let (reply, activity, files) = match watch.await {
-        Ok(watched) => watched,
-        Err(outage) => return (Vec::new(), Err(Halt::Outage(outage))),
+    let miss = unportable(&notes)
+        .map(|problem| problem.at(step.span))
+        .or(reply.miss.clone())
+        .or_else(|| unpaid(reply.payment?, &records, turn));
+    let result = match miss {
+        Some(problem) => Err(Halt::Failed(problem)),
+        None => judge(turn, &evidence, &found).await,
     };
-    let made = activity.transactions.iter().flat_map(|it| it.made.iter().copied()).collect();
-    let executed = activity
-        .transactions
-        .iter()
-        .filter(|it| it.evm_hash.is_some())
-        .map(|it| it.outcome.transaction);
-    let evidence = Evidence { made, executed: executed.collect(), reply: Some(&reply), files };
-    let result = judge(turn, &evidence, &reply, &activity).await.map_err(|halt| match halt {
-        Halt::Failed(problem) => Halt::Failed(with_evidence(problem, &reply, &activity, world)),
-        outage => outage,
-    });
-    (activity.transactions, result)
+    let mut refusals: Vec<_> = notes.refusals.iter().map(ToString::to_string).collect();
+    let result = match result {
+        Err(Halt::Failed(problem)) => {
+            let refusals = std::mem::take(&mut refusals);
+            Err(Halt::Failed(with_evidence(problem, &reply, &found, refusals, world)))
+        }
+        other => other,
+    };
+    Ok(Driven { records, refusals, result })
 }
 
 async fn judge(
     turn: &Turn<'_>,
     evidence: &Evidence<'_>,
-    reply: &Reply,
-    activity: &Activity,
+    found: &[Arc<Record>],
 ) -> Result<Vec<Binding>, Halt> {
-    if let Some(problem) =
-        unportable(activity).map(|it| it.at(turn.step.span)).or(reply.miss.clone())
-    {
-        return Err(Halt::Failed(problem));
-    }
     let bindings = turn.capture_all(evidence).await?;
-    let Some(changes) = &turn.step.changes else { return Ok(bindings) };
-    let movements = activity.transactions.iter().map(|it| it.movements.clone());
-    let movements = movements.collect::<Result<Vec<Vec<Movement>>, _>>()?.concat();
-    changes
-        .judge(&movements, turn.world)
-        .await?
-        .map_or(Ok(bindings), |problem| Err(Halt::Failed(problem)))
+    if let Some(changes) = &turn.step.changes {
+        let (own, outside): (Vec<&Record>, Vec<&Record>) = found
+            .iter()
+            .map(Arc::as_ref)
+            .partition(|record| turn.world.history.is_own(record.time()));
+        changes.judge(&own, &outside, turn.world).await?;
+    }
+    Ok(bindings)
 }
 
-pub(super) fn unportable(activity: &Activity) -> Option<Problem> {
-    let lapse = activity.lapses.first()?;
+/// A server can take a signed payment and never have it settled.
+fn unpaid(payment: TransactionId, records: &[Arc<Record>], turn: &Turn<'_>) -> Option<Problem> {
+    let found = match records.iter().find(|record| record.id == payment) {
+        Some(record) if record.status() == Status::Success => return None,
+        Some(record) => format!("payment {payment} got {}", record.status().as_str_name()),
+        None => format!("the server answered, and payment {payment} has not reached the ledger"),
+    };
+    let problem = Problem::new(format!("expected step `{}` to pay", turn.step.id));
+    Some(problem.label(turn.step.span, found).help("have the server settle it before it answers"))
+}
+
+pub(super) fn unportable(notes: &Notes) -> Option<Problem> {
+    let lapse = notes.lapses.first()?;
     Some(Problem::new(format!("the app would not work on testnet: {lapse}")))
 }
 
 fn with_evidence(
     problem: Problem,
     reply: &Reply,
-    activity: &Activity,
+    found: &[Arc<Record>],
+    refusals: Vec<String>,
     world: &World<'_>,
 ) -> Problem {
     let problem = world.host.with_server_log(problem.excerpt(reply.shown.0, &reply.shown.1));
-    let sent = activity.transactions.iter().take(LISTED).map(|it| {
-        let (outcome, sender) = (&it.outcome, world.name_of(it.sender));
-        format!(
-            "{} from {sender}: {} {}{}",
-            it.kind,
-            outcome.status.as_str_name(),
-            outcome.transaction,
-            moves(it, world)
-        )
-    });
-    let refused = activity.refusals.iter().map(ToString::to_string);
-    let mut lines: Vec<_> = sent.chain(refused).take(LISTED).collect();
-    let others = activity.transactions.len() + activity.refusals.len() - lines.len();
-    lines.extend((others > 0).then(|| format!("and {others} more")));
-    match lines.is_empty() {
-        true => problem.note(format!(
-            "the run's accounts sent nothing on {} during this step",
-            world.host.network
-        )),
-        false => problem.note(format!("during this step:\n{}", lines.join("\n"))),
+    let total = found.len() + refusals.len();
+    if total == 0 {
+        let network = world.host.network;
+        return problem
+            .note(format!("the run's accounts sent nothing on {network} during this step"));
     }
+    let sent = found.iter().map(|record| in_words(record, world));
+    let mut lines: Vec<_> = sent.chain(refusals).take(LISTED).collect();
+    if total > lines.len() {
+        lines.push(format!("and {} more", total - lines.len()));
+    }
+    problem.note(format!("during this step:\n{}", lines.join("\n")))
 }
 
-fn moves(transaction: &Observed, world: &World<'_>) -> String {
-    let movements = transaction.movements.as_deref().unwrap_or_default();
+fn in_words(record: &Record, world: &World<'_>) -> String {
+    let mut sender = world.name_of(record.sender);
+    if !world.history.is_own(record.time()) {
+        sender += ", outside the run";
+    }
+    let line =
+        format!("{} from {sender}: {} {}", record.kind(), ending_of(record, world), record.id);
+    let movements = record.movements.as_deref().unwrap_or_default();
     let changes = Change::net(movements, world, &world.entity_names());
     let shown: Vec<_> =
         changes.iter().take(LISTED).map(|it| format!("{} {}", it.account, it.signed())).collect();
-    if shown.is_empty() { String::new() } else { format!(" ({})", shown.join(", ")) }
+    if shown.is_empty() { line } else { format!("{line} ({})", shown.join(", ")) }
 }

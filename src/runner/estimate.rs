@@ -1,17 +1,18 @@
 //! What a plan will cost, found by rehearsing it on a ledger whose HBAR is not real.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use assay_ledger::{
-    AccountId, Asset, Hbar, Ledger, Locator, Movement, Outage, Outcome, Status, Submission, Terms,
+    AccountId, Asset, Entity, Hbar, Ledger, Locator, Movement, Outage, Outcome, Status, Submission,
+    Terms,
 };
 use serde::Serialize;
 
 use super::turn::{Mode, Turn};
-use super::{Entity, LAST_SYSTEM_ACCOUNT, Options, World};
+use super::{LAST_SYSTEM_ACCOUNT, Options, World};
 use crate::plan::footprint::{Arrival, Toll, Touch};
 use crate::plan::refs::{AccountRef, Kind, Name, OPERATOR, Ref};
-use crate::plan::{Item, Plan, Step};
+use crate::plan::{Check, Item, Plan, Step};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,7 +33,21 @@ pub struct Estimate {
     #[serde(skip)]
     pub dearest_step: Option<Name>,
     #[serde(skip)]
-    pub statuses: HashMap<Name, Status>,
+    pub statuses: Rehearsal,
+}
+
+/// How the plan went in rehearsal. It decides nothing, but a run looks twice where it differs.
+#[derive(Clone, Debug, Default)]
+pub struct Rehearsal {
+    pub(super) statuses: HashMap<Name, Status>,
+    /// The line and the column of each assertion that did not hold.
+    false_checks: HashSet<(u32, u32)>,
+}
+
+impl Rehearsal {
+    pub(super) fn found_false(&self, check: &Check) -> bool {
+        self.false_checks.contains(&(check.span.line, check.span.column))
+    }
 }
 
 impl Estimate {
@@ -78,7 +93,14 @@ impl Estimate {
             if let Item::Wait(wait) = item {
                 world.wait(wait.period.0).await?;
             }
+            if let Item::Assert(checks) = item {
+                estimate.rehearse_checks(checks, &world).await?;
+            }
             let Some(step) = item.step() else { continue };
+            // A marker shows that what a node refuses has not reached the ledger all the same.
+            if step.expect != Status::Success {
+                spent += stage.quote(&Submission::marker(stage.operator()));
+            }
 
             let (fee, most_fee) = estimate.fee_of(step, &world).await;
             estimate.fees_hbar += fee;
@@ -103,6 +125,7 @@ impl Estimate {
                 terms.map(|terms| terms.operator),
             ));
         }
+        estimate.rehearse_checks(&plan.checks, &world).await?;
         if plan.drives_app() {
             estimate.unrecoverable.push(
                 "whatever the app spends of its actors' funds, in fees or outside the run"
@@ -111,6 +134,19 @@ impl Estimate {
         }
         estimate.total_hbar += headroom;
         Ok(estimate)
+    }
+
+    /// Only where the stage has all that the real network will have.
+    async fn rehearse_checks(&mut self, checks: &[Check], world: &World<'_>) -> Result<(), Outage> {
+        if self.priced_steps > 0 || world.plan.meets_others || world.plan.drives_app() {
+            return Ok(());
+        }
+        for check in checks {
+            if !check.assertion.judge(world).await?.holds {
+                self.statuses.false_checks.insert((check.span.line, check.span.column));
+            }
+        }
+        Ok(())
     }
 
     /// The step's likely fee and its highest one, gas included.
@@ -124,7 +160,7 @@ impl Estimate {
             if let Some(outcome) =
                 report.outcome.filter(|_| report.result.is_ok() || self.priced_steps == 0)
             {
-                self.statuses.insert(step.id.clone(), outcome.status);
+                self.statuses.statuses.insert(step.id.clone(), outcome.status);
                 let Err(halt) = report.result else {
                     self.note_leaks(step, &outcome, world).await;
                     return (world.ledger.fees().total - before, most(&turn));
@@ -140,7 +176,14 @@ impl Estimate {
             }
         }
         let mut turn = Turn::new(step, world, Mode::Price);
-        turn.take().await;
+        if let Err(halt) = turn.take().await.result {
+            turn.define_blanks();
+            self.warnings.push(format!(
+                "step `{}` could not be priced: {}",
+                step.id,
+                halt.problem()
+            ));
+        }
         self.priced_steps += 1;
         (most(&turn), most(&turn))
     }
@@ -149,12 +192,13 @@ impl Estimate {
     async fn note_leaks(&mut self, step: &Step, outcome: &Outcome, world: &World<'_>) {
         let mut leaked = Hbar::ZERO;
         for part in outcome.with_inner().filter(|_| step.runs_code()) {
-            let movements = world.ledger.movements(part.transaction).await.unwrap_or_default();
+            let record = world.ledger.record(part.transaction).await;
+            let movements = record.and_then(|record| record.movements).unwrap_or_default();
             let is_lost = |it: &&Movement| {
                 it.asset == Asset::Hbar
                     && it.account > LAST_SYSTEM_ACCOUNT
-                    && !world.is_own_account(it.account)
-                    && !matches!(world.made(it.account.0), Some(Entity::Contract(_)))
+                    && !world.is_actor_or_operator(it.account)
+                    && !matches!(world.history.created(it.account.0), Some(Entity::Contract(_)))
             };
             leaked += movements.iter().filter(is_lost).map(|it| Hbar(it.amount)).sum();
         }

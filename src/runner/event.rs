@@ -1,15 +1,16 @@
 //! What the runner tells its reporters.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use assay_ledger::{
-    Actor, FaultKind, Fees, Hbar, NetworkInfo, Observed, Outage, Outcome, Status, Sweep,
+    Actor, Entity, FaultKind, Fees, Hbar, NetworkInfo, Outage, Outcome, Record, Status, Sweep,
     TransactionId,
 };
 use serde::Serialize;
 
-use super::{Entity, Estimate, Moves};
+use super::{Estimate, Moves};
 use crate::diagnostic::{Diagnostic, Problem};
 use crate::plan::app::App;
 use crate::plan::assertions::Finding;
@@ -116,7 +117,11 @@ pub struct StepReport {
     /// Those of its own transactions that reached consensus, a batch's included.
     pub recorded: Vec<TransactionId>,
     /// What the run's accounts sent while it drove the app.
-    pub observed: Vec<Observed>,
+    pub observed: Vec<Arc<Record>>,
+    /// Who signed besides its actor and its payer.
+    pub other_signers: Vec<Name>,
+    /// What else went wrong during it, in words.
+    pub notes: Vec<String>,
     /// What it and its parts created or captured, or why the plan ends with it.
     pub result: Result<Vec<Binding>, Halt>,
     pub started: Instant,
@@ -129,8 +134,24 @@ pub struct StepReport {
 
 impl StepReport {
     pub fn failed_system_calls(&self) -> Vec<Status> {
-        let outcomes = self.outcome.iter().chain(self.observed.iter().map(|it| &it.outcome));
-        outcomes.flat_map(Outcome::failed_system_calls).collect()
+        let of_app = self.observed.iter().flat_map(|record| record.failed_system_calls());
+        self.outcome.iter().flat_map(Outcome::failed_system_calls).chain(of_app).collect()
+    }
+
+    /// What follows the step's description in a report: who else signed, and a status other than success.
+    pub fn ending(&self, step: &Step) -> String {
+        let mut ending = String::new();
+        if !self.other_signers.is_empty() {
+            ending += &format!(" (signed also by {})", self.other_signers.join(", "));
+        }
+        let status = self.outcome.as_ref().map(|outcome| outcome.status);
+        if let Some(status) = status.filter(|status| *status != Status::Success) {
+            ending += &format!(": {}", status.as_str_name());
+            if status == step.expect && self.result.is_ok() {
+                ending += ", as expected";
+            }
+        }
+        ending
     }
 }
 
@@ -159,6 +180,8 @@ pub enum Event<'a> {
         report: &'a StepReport,
     },
     Waited(&'a Wait),
+    /// Something about the step or the wait before it that decides nothing, such as a schedule that failed.
+    Note(&'a str),
     AppReady(&'a App),
     Checked {
         check: &'a Check,

@@ -1,13 +1,14 @@
-//! The app's programs during a run: their environment, the server, and what the ledger has seen of them.
+//! The app's programs during a run: their environment, and the server.
 
+use std::process::ExitStatus;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use assay_ledger::{Activity, Observed, Outage, Timestamp};
+use assay_ledger::Outage;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Halt, Options, Watch, World};
+use super::{Halt, Options, World};
 use crate::diagnostic::Problem;
 use crate::plan::app::{App, Script, Variables};
 use crate::plan::refs::ActorRef;
@@ -15,17 +16,12 @@ use crate::process::{self, Process, Secrets};
 use crate::{locked, web};
 
 const READY_INTERVAL: Duration = Duration::from_millis(20);
-/// The most of a `wait` that passes in real time, where the ledger only moves its clock.
-const REAL_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Host {
     pub interrupt: CancellationToken,
     pub network: &'static str,
     pub secrets: Secrets,
     server: Mutex<Option<Process>>,
-    /// The mark up to which the ledger has been asked what programs did.
-    watched_until: Mutex<Option<Timestamp>>,
-    seen: Mutex<Vec<Observed>>,
 }
 
 pub fn cannot_spawn(error: std::io::Error) -> Outage {
@@ -42,14 +38,7 @@ impl Host {
             network: options.network,
             secrets: options.secrets.clone(),
             server: Mutex::default(),
-            watched_until: Mutex::default(),
-            seen: Mutex::default(),
         }
-    }
-
-    /// The first that matches, of all that the run's accounts have sent since a program first ran.
-    pub fn find_seen(&self, matches: impl Fn(&Observed) -> bool) -> Option<Observed> {
-        locked(&self.seen).iter().find(|it| matches(it)).cloned()
     }
 
     /// `Err` inside `Ok` says what in the plan keeps it from starting.
@@ -86,29 +75,6 @@ impl Host {
         }
     }
 
-    /// A mark from which to count what a program does. The mirror has caught up with it.
-    pub(super) async fn begin(&self, world: &World<'_>) -> Result<Timestamp, Outage> {
-        let mark = world.ledger.mark().await?;
-        locked(&self.watched_until).get_or_insert(mark);
-        Ok(mark)
-    }
-
-    /// What has happened since it was last asked.
-    pub(super) async fn catch_up(&self, world: &World<'_>) -> Result<Activity, Outage> {
-        let Some(after) = *locked(&self.watched_until) else { return Ok(Activity::default()) };
-        let mut watch =
-            Watch { accounts: world.own_accounts().into_iter().collect(), until: after };
-        let activity = watch.catch_up(world.ledger).await?;
-        *locked(&self.watched_until) = Some(watch.until);
-        activity
-            .transactions
-            .iter()
-            .flat_map(|it| &it.made)
-            .for_each(|receipt| world.note_made(receipt));
-        locked(&self.seen).extend(activity.transactions.iter().cloned());
-        Ok(activity)
-    }
-
     pub(super) async fn start_server(&self, app: &App, world: &World<'_>) -> Result<(), Halt> {
         let origin = app.ready.origin().ascii_serialization();
         if web::is_listening(&app.ready).await {
@@ -119,7 +85,7 @@ impl Host {
             }
             .into());
         }
-        self.begin(world).await?;
+        world.history.let_programs_act(world.ledger).await?;
         let failed = |found: String| {
             let problem = Problem::new(format!("expected the app to answer at {}", app.ready))
                 .label(app.span, found);
@@ -155,15 +121,14 @@ impl Host {
         };
         self.stop_server().await;
         // If the network is down, that may be why, and then nothing is known of the app.
-        self.catch_up(world).await?;
+        world.ledger.mark().await?;
+        world.history.catch_up(world.ledger).await?;
         Err(failed(found))
     }
 
-    /// A server's timers run on the wall clock, whatever the ledger's says.
-    pub(super) async fn let_server_work(&self, period: Duration) {
-        if self.has_server() {
-            sleep(period.min(REAL_WAIT)).await;
-        }
+    /// How the server ended, if it has done so badly. One that succeeds may have left another behind it.
+    pub(super) fn server_crash(&self) -> Option<ExitStatus> {
+        locked(&self.server).as_mut().and_then(Process::status).filter(|status| !status.success())
     }
 
     pub(super) fn has_server(&self) -> bool {

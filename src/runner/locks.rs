@@ -5,6 +5,14 @@ use std::collections::HashMap;
 use assay_ledger::{AccountId, Actor, Keys, PublicKey};
 
 use crate::plan::keys::Role;
+use crate::plan::refs::ActorRef;
+
+/// An actor that was given one of a token's or a topic's keys, and the key that it had then.
+#[derive(Clone, Debug)]
+pub struct Holder {
+    pub actor: ActorRef,
+    pub signers: Vec<PublicKey>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Certainty {
@@ -19,7 +27,7 @@ pub struct Locks {
     own_keys: HashMap<AccountId, Keys>,
     account_signers: HashMap<AccountId, Vec<PublicKey>>,
     consent: HashMap<AccountId, bool>,
-    holders: HashMap<(u64, Role), Vec<PublicKey>>,
+    holders: HashMap<(u64, Role), Vec<Holder>>,
 }
 
 impl Locks {
@@ -36,7 +44,7 @@ impl Locks {
         self.consent.get(&actor.id).copied().unwrap_or(actor.receiver_sig_required)
     }
 
-    pub(super) fn holders(&self, entity: u64, role: Role) -> Vec<PublicKey> {
+    pub(super) fn holders(&self, entity: u64, role: Role) -> Vec<Holder> {
         self.holders.get(&(entity, role)).cloned().unwrap_or_default()
     }
 
@@ -59,9 +67,19 @@ impl Locks {
         );
     }
 
-    pub(super) fn set_holder(&mut self, entity: u64, role: Role, new: &Keys, certainty: Certainty) {
-        self.holders
-            .insert((entity, role), after(self.holders(entity, role), &new.signers, certainty));
+    /// `new` is `None` if no actor holds the key from now on.
+    pub(super) fn set_holder(
+        &mut self,
+        entity: u64,
+        role: Role,
+        new: Option<Holder>,
+        certainty: Certainty,
+    ) {
+        let holders = self.holders.entry((entity, role)).or_default();
+        if certainty == Certainty::Done {
+            holders.clear();
+        }
+        holders.extend(new);
     }
 }
 

@@ -1,46 +1,55 @@
 //! Runs a plan on any [`Ledger`], and judges it. The runner emits events and never prints.
 
+mod checks;
 mod drive;
 mod estimate;
 mod event;
+mod failures;
+mod history;
 mod host;
 mod locks;
 mod order;
+mod signers;
 mod trace;
 mod turn;
-mod watch;
 mod wave;
 mod world;
 
 use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::time::Duration;
 
-use assay_ledger::{AccountId, Ledger, Locator, Outage, Status};
+pub use assay_ledger::Entity;
+use assay_ledger::{AccountId, LONGEST_REAL_WAIT, Ledger, Locator, Outage};
 use futures_util::future::{join_all, try_join};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::task::coop::consume_budget;
 use tokio_util::sync::CancellationToken;
 
-pub use self::estimate::Estimate;
+use self::checks::Checker;
+pub use self::estimate::{Estimate, Rehearsal};
 pub use self::event::{Activity, Binding, Event, Halt, Reporter, StepReport, Verdict};
+pub use self::history::{History, TransactionName};
 pub use self::host::cannot_spawn;
 pub use self::locks::{Certainty, Locks};
 use self::order::Order;
 use self::trace::Trace;
 pub use self::trace::{Change, Moves};
 pub use self::turn::Turn;
-pub use self::watch::Watch;
 use self::wave::Wave;
-pub use self::world::{Entity, World};
+pub use self::world::World;
 use crate::diagnostic::Problem;
 use crate::plan::assertions::{Finding, Reads};
-use crate::plan::refs::Name;
-use crate::plan::{Check, Item, Plan};
+use crate::plan::values::Period;
+use crate::plan::{Check, Item, Plan, Wait};
 use crate::process::Secrets;
 use crate::source::Span;
 
 /// Those up to it collect the network's fees.
 const LAST_SYSTEM_ACCOUNT: AccountId = AccountId(1000);
+
+/// How much real time an app's server gets of a `wait` that no real network would take.
+const REAL_SHARE_OF_LONG_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -54,8 +63,7 @@ pub struct Options {
     pub sequential: bool,
     /// Reads what each step moved, once the verdict is in.
     pub traces: bool,
-    /// The status of each step in a rehearsal, so that a difference can be reported.
-    pub rehearsed: HashMap<Name, Status>,
+    pub rehearsed: Rehearsal,
     /// Ends the run early. It still sweeps.
     pub interrupt: CancellationToken,
 }
@@ -129,12 +137,12 @@ impl Run<'_> {
     async fn judge(&mut self, world: &World<'_>) -> Result<(), Ended> {
         let (plan, ledger) = (self.plan, world.ledger);
         let early = self.take_items(world).await;
-        let had_server = world.host.has_server();
+        let early = early.and_then(|early| self.check_server(world).map(|()| early));
         world.host.stop_server().await;
-        if had_server && early.is_ok() {
-            self.catch_up(world).await?;
-        }
         let early = early?;
+        if world.host.has_server() {
+            self.wait(ledger.mark()).await?;
+        }
         if let Some(spared) = still_read(&plan.checks, &early, world)
             .filter(|_| self.width > 1 && !self.options.keep_actors)
         {
@@ -143,6 +151,7 @@ impl Run<'_> {
         self.reporter
             .on_event(Event::Waiting(&"waiting for the ledger's history to show the steps"));
         self.wait(ledger.confirm()).await?;
+        self.catch_up(world).await?;
         self.check_all(&plan.checks, early, world).await
     }
 
@@ -165,16 +174,16 @@ impl Run<'_> {
                 );
                 continue;
             }
-            self.finish(&mut wave).await?;
+            self.finish(&mut wave, world).await?;
+            self.check_server(world)?;
             match item {
                 Item::Step(step) => wave.add(step, std::iter::empty()),
-                Item::Assert(checks) => self.check_all(checks, Findings::new(), world).await?,
-                Item::Wait(wait) => {
-                    self.reporter.on_event(Event::Waiting(wait));
-                    let in_real_time = world.host.let_server_work(wait.period.0).map(Ok);
-                    self.wait(try_join(world.wait(wait.period.0), in_real_time)).await?;
+                Item::Assert(checks) => {
                     self.catch_up(world).await?;
-                    self.reporter.on_event(Event::Waited(wait));
+                    self.check_all(checks, Findings::new(), world).await?;
+                }
+                Item::Wait(wait) => {
+                    self.let_time_pass(wait, world).await?;
                     order.iter_mut().for_each(Order::forget);
                 }
                 Item::Start(app) => {
@@ -188,10 +197,13 @@ impl Run<'_> {
                     order = None;
                 }
             }
-            self.finish(&mut wave).await?;
+            self.finish(&mut wave, world).await?;
             start = position + 1;
         }
 
+        // What a schedule has done is read only once no step is under way.
+        let order = order.filter(|_| !world.history.has_agents());
+        let checker = &Checker::new(world, &self.options.rehearsed);
         let early = plan.checks.iter().enumerate().filter_map(|(position, check)| {
             let Reads::Hbar(account) = check.assertion.reads() else { return None };
             let changers = order
@@ -202,25 +214,88 @@ impl Run<'_> {
             let signals: Vec<_> = changers.map(|step| wave.signal_after(step)).collect();
             Some(async move {
                 join_all(signals.iter().map(CancellationToken::cancelled)).await;
-                (position, check.assertion.judge(world).await)
+                (position, checker.judge(check).await)
             })
         });
         let early = interrupt.run_until_cancelled(
             stream::iter(early.collect::<Vec<_>>()).buffer_unordered(width).collect(),
         );
-        let ((), findings) = try_join(self.finish(&mut wave), early.map(Ok)).await?;
+        let ((), findings) = try_join(self.finish(&mut wave, world), early.map(Ok)).await?;
         findings.ok_or(Ended)
     }
 
-    /// Takes in what the app has done outside its steps.
+    /// A server's timers run on the wall clock, so it gets as much of a wait as a real network would give.
+    async fn let_time_pass(&mut self, wait: &Wait, world: &World<'_>) -> Result<(), Ended> {
+        let period = wait.period.0;
+        let for_server = match world.host.has_server() {
+            true if period <= LONGEST_REAL_WAIT => period,
+            true => REAL_SHARE_OF_LONG_WAIT,
+            false => Duration::ZERO,
+        };
+        self.reporter.on_event(Event::Waiting(wait));
+        if period > for_server {
+            self.wait(world.wait(period - for_server)).await?;
+        }
+        if period == for_server || !for_server.is_zero() {
+            self.wait(tokio::time::sleep(for_server).map(Ok)).await?;
+            self.wait(world.wait(Duration::ZERO)).await?;
+        }
+        self.reporter.on_event(Event::Waited(wait));
+        if world.host.has_server() && period > for_server {
+            let real = Period(for_server);
+            let note = format!("only the chain's clock moved that far: for the app, {real} passed");
+            self.reporter.on_event(Event::Note(&note));
+        }
+        self.catch_up(world).await
+    }
+
+    fn check_server(&mut self, world: &World<'_>) -> Result<(), Ended> {
+        let Some(status) = world.host.server_crash() else { return Ok(()) };
+        let mut problem = Problem::new("expected the app to run until the plan's last step");
+        for item in &self.plan.items {
+            if let Item::Start(app) = item {
+                problem = problem.label(app.span, format!("it ended with {status}"));
+            }
+        }
+        Err(self.halt(&Halt::Failed(world.host.with_server_log(problem)), None))
+    }
+
+    /// Takes in what programs and schedules have done outside the steps.
     async fn catch_up(&mut self, world: &World<'_>) -> Result<(), Ended> {
-        let activity = self.wait(world.host.catch_up(world)).await?;
-        drive::unportable(&activity)
-            .map_or(Ok(()), |problem| Err(self.halt(&Halt::Failed(problem), None)))
+        if !world.history.has_agents() {
+            return Ok(());
+        }
+        self.wait(world.history.catch_up(world.ledger)).await?;
+        self.tell_failures(world).await;
+        if !self.plan.drives_app() {
+            return Ok(());
+        }
+        let notes = world.ledger.take_notes();
+        for refusal in notes.refusals.iter().take(drive::LISTED) {
+            self.reporter.on_event(Event::Note(&refusal.to_string()));
+        }
+        match drive::unportable(&notes) {
+            Some(problem) => Err(self.halt(&Halt::Failed(problem), None)),
+            None => Ok(()),
+        }
+    }
+
+    /// Reports the transactions of programs and schedules that have failed since it last did.
+    async fn tell_failures(&mut self, world: &World<'_>) {
+        let failed = world.history.take_failures();
+        for record in failed.iter().take(drive::LISTED) {
+            for line in failures::describe(record, world).await {
+                self.reporter.on_event(Event::Note(&line));
+            }
+        }
+        if failed.len() > drive::LISTED {
+            let note = format!("and {} more failed", failed.len() - drive::LISTED);
+            self.reporter.on_event(Event::Note(&note));
+        }
     }
 
     /// Reports the wave's steps as they finish, and leaves it empty.
-    async fn finish(&mut self, wave: &mut Wave<'_>) -> Result<(), Ended> {
+    async fn finish(&mut self, wave: &mut Wave<'_>, world: &World<'_>) -> Result<(), Ended> {
         let mut ending = None;
         loop {
             wave.due().into_iter().for_each(|step| self.reporter.on_event(Event::Waiting(step)));
@@ -229,10 +304,14 @@ impl Run<'_> {
             report.rehearsed = self
                 .options
                 .rehearsed
+                .statuses
                 .get(&step.id)
                 .copied()
                 .filter(|&it| status.is_some_and(|now| now != it));
             self.reporter.on_event(Event::StepFinished { step, report: &report });
+            if report.result.is_ok() {
+                self.tell_failures(world).await;
+            }
             if self.options.traces {
                 self.trace.note(step, &report);
             }
@@ -254,28 +333,25 @@ impl Run<'_> {
         mut early: Findings,
         world: &World<'_>,
     ) -> Result<(), Ended> {
+        let checker = &Checker::new(world, &self.options.rehearsed);
         let findings = stream::iter(checks.iter().enumerate()).map(|(position, check)| match early
             .remove(&position)
         {
-            Some(finding) => std::future::ready(finding).boxed(),
-            None => check.assertion.judge(world),
+            Some(finding) => std::future::ready(finding).boxed_local(),
+            None => checker.judge(check).boxed_local(),
         });
         let mut findings = findings.buffered(self.width);
         let mut result = Ok(());
         for check in checks {
             consume_budget().await;
             self.reporter.on_event(Event::Waiting(check));
-            let finding = self
-                .options
-                .interrupt
-                .run_until_cancelled(findings.next())
-                .await
-                .flatten()
-                .ok_or(Ended)?;
+            let finding = self.options.interrupt.run_until_cancelled(findings.next()).await;
+            let finding = finding.flatten().ok_or(Ended)?;
             self.reporter.on_event(Event::Checked { check, finding: finding.as_ref() });
             let finding = finding.map_err(|outage| self.halt(&outage.into(), Some(check.span)))?;
             if !finding.holds {
-                let problem = Problem::new(format!("expected that {}", check.assertion.describe()));
+                let expected = check.assertion.describe_filled(world);
+                let problem = Problem::new(format!("expected that {expected}"));
                 result =
                     Err(self.halt(&Halt::Failed(problem.label(check.span, finding.found)), None));
             }

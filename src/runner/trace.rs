@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use assay_ledger::{AccountId, Asset, Hbar, Movement, Outage, ScheduleId, TransactionId};
+use assay_ledger::{AccountId, Asset, Entity, Hbar, Movement, Outage, ScheduleId, TransactionId};
 use futures_util::{StreamExt, stream};
 
-use super::{Entity, Event, LAST_SYSTEM_ACCOUNT, Reporter, StepReport, World};
+use super::{Event, LAST_SYSTEM_ACCOUNT, Reporter, StepReport, World};
 use crate::plan::Step;
 use crate::plan::refs::Name;
 
@@ -45,7 +45,7 @@ impl Change {
             *total = total.saturating_add(*amount);
         }
         net.retain(|(_, account), amount| {
-            *amount != 0 && (*account > LAST_SYSTEM_ACCOUNT || world.is_own_account(*account))
+            *amount != 0 && (*account > LAST_SYSTEM_ACCOUNT || world.is_actor_or_operator(*account))
         });
         let named = |number: u64| names.get(&number).map(ToString::to_string);
         let change = |((asset, account), amount): ((Asset, AccountId), _)| Self {
@@ -130,12 +130,13 @@ impl Cause {
             Self::Seen(seen) => each.clone_from(seen),
             Self::Sent(transactions) => {
                 for transaction in transactions {
-                    each.push(world.ledger.movements(*transaction).await?);
+                    each.push(world.ledger.record(*transaction).await?.movements?);
                 }
             }
             Self::Schedule(id) => {
-                let execution = world.ledger.schedule(*id).await?.and_then(|facts| facts.execution);
-                each.extend(execution.map(|(_, moved)| moved));
+                if let Some(run) = world.history.run_of(*id) {
+                    each.push(run.movements.clone()?);
+                }
             }
         }
         each.resize_with(each.len().max(1), Vec::new);

@@ -5,18 +5,20 @@ use std::time::Instant;
 use alloy_dyn_abi::DynSolValue;
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
-    Actor, Hbar, Movement, Outage, Outcome, PublicKey, Receipt, Status, Submission, Timestamp,
+    Actor, Hbar, Outage, Outcome, PublicKey, Receipt, Record, Status, Submission, Timestamp,
     TransactionId,
 };
 use hiero_sdk::AnyTransaction;
 
-use super::drive::drive;
-use super::{Binding, Certainty, Entity, Halt, StepReport, World};
+use super::drive::{LISTED, drive};
+use super::failures::{FailedCall, failed_calls};
+use super::{Binding, Certainty, Halt, LAST_SYSTEM_ACCOUNT, StepReport, World, signers};
 use crate::diagnostic::Problem;
 use crate::explain::likely_fix;
 use crate::plan::Step;
 use crate::plan::abi::{Revert, show};
 use crate::plan::captures::{Capture, Captured, Evidence};
+use crate::plan::refs::Name;
 
 /// What an operation works with.
 pub struct Turn<'a> {
@@ -27,6 +29,7 @@ pub struct Turn<'a> {
     started: Instant,
     /// Those of the step's transactions that reached consensus.
     recorded: Vec<Outcome>,
+    other_signers: Vec<Name>,
     /// If a payer fell short: what the step needs of its own, and then what each of its parts does.
     needed: Vec<Hbar>,
     /// The most that its transactions could cost their payers, unless the mode is `Run`.
@@ -51,6 +54,7 @@ impl<'a> Turn<'a> {
             mode,
             started,
             recorded: Vec::new(),
+            other_signers: Vec::new(),
             needed: Vec::new(),
             quoted: Hbar::ZERO,
         }
@@ -62,7 +66,7 @@ impl<'a> Turn<'a> {
     }
 
     /// The transaction with the step's payer, memo and signers. Unless the step says who signs, the
-    /// actor does, and so do the `others` whose keys the operation needs.
+    /// actor does, and so do the `others` whose consent the operation needs.
     pub fn submission(
         &self,
         transaction: impl Into<AnyTransaction>,
@@ -84,18 +88,10 @@ impl<'a> Turn<'a> {
         submission: Submission,
         others: impl IntoIterator<Item = PublicKey>,
     ) -> Submission {
-        let (world, step) = (self.world, self.step);
-        let mut signers = world.signers_for(submission.payer.into());
-        match &step.signers {
-            Some(named) => signers.extend(named.iter().flat_map(|signer| world.signers_of(signer))),
-            None => {
-                signers.extend(world.signers_of(&step.actor));
-                signers.extend(world.signers_for(self.actor.id.into()).into_iter().chain(others));
-            }
-        }
+        let keys = signers::keys(self.step, others.into_iter().collect(), self.world);
         Submission { signers: Vec::new(), ..submission }
-            .with_memo(&step.memo.fill(world))
-            .signed_by(&signers)
+            .with_memo(&self.step.memo.fill(self.world))
+            .signed_by(&keys)
     }
 
     pub async fn send(&mut self, submission: Submission) -> Result<Outcome, Halt> {
@@ -113,7 +109,16 @@ impl<'a> Turn<'a> {
         }
         let outcome = ledger.submit(&submission).await?;
         if outcome.receipt.is_some() {
+            self.world.history.note_sent(&outcome);
             self.recorded.push(outcome.clone());
+        }
+        let parts = std::iter::once(&submission).chain(&submission.inner);
+        for (step, part) in self.step.with_parts().zip(parts) {
+            for signer in signers::others(step, part, self.world) {
+                if !self.other_signers.contains(&signer) {
+                    self.other_signers.push(signer);
+                }
+            }
         }
         if cause(&outcome) == Status::InsufficientPayerBalance {
             let inner = submission.inner.clone();
@@ -132,26 +137,34 @@ impl<'a> Turn<'a> {
 
     /// Sends the step, judges its status, and names what it created. Its `changes` are still to check.
     pub(super) async fn take(&mut self) -> StepReport {
-        let (outcome, observed, result) = match self.step.operation.action() {
-            Some(action) if self.mode == Mode::Run => {
-                let (observed, result) = drive(action, self).await;
-                (None, observed, result)
-            }
-            Some(_) => (None, Vec::new(), self.capture_all(&Evidence::default()).await),
+        let (mut outcome, mut observed, mut notes) = (None, Vec::new(), Vec::new());
+        let result = match self.step.operation.action() {
+            Some(action) if self.mode == Mode::Run => match drive(action, self).await {
+                Ok(driven) => {
+                    observed = driven.records;
+                    notes.extend(driven.refusals.into_iter().take(LISTED));
+                    driven.result
+                }
+                Err(outage) => Err(outage.into()),
+            },
+            Some(_) => self.capture_all(&Evidence::default()).await,
             None => match self.step.operation.perform(self).await {
-                Ok(outcome) => (Some(outcome.clone()), Vec::new(), self.judge(&outcome).await),
-                Err(halt) => (None, Vec::new(), Err(halt)),
+                Ok(answer) => {
+                    let failed = self.failed_calls(&answer).await;
+                    notes.extend(
+                        failed.iter().map(|it| format!("inside it, {}", it.words(self.world))),
+                    );
+                    self.judge(outcome.insert(answer), &failed).await
+                }
+                Err(halt) => Err(halt),
             },
         };
         StepReport {
             outcome,
-            recorded: self
-                .recorded
-                .iter()
-                .flat_map(Outcome::with_inner)
-                .map(|it| it.transaction)
-                .collect(),
+            recorded: self.transactions().collect(),
             observed,
+            other_signers: self.other_signers.clone(),
+            notes,
             result,
             started: self.started,
             duration: self.started.elapsed(),
@@ -160,18 +173,54 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// Those of the step's that reached consensus, a batch's included.
+    fn transactions(&self) -> impl Iterator<Item = TransactionId> {
+        self.recorded.iter().flat_map(Outcome::with_inner).map(|outcome| outcome.transaction)
+    }
+
+    async fn records(&self) -> Result<Vec<Record>, Outage> {
+        let mut records = Vec::new();
+        for transaction in self.transactions() {
+            records.push(self.world.ledger.record(transaction).await?);
+        }
+        Ok(records)
+    }
+
+    async fn failed_calls(&self, outcome: &Outcome) -> Vec<FailedCall> {
+        let mut failed = Vec::new();
+        for part in outcome.with_inner().filter(|part| part.inner.is_empty()) {
+            let statuses = part.failed_system_calls();
+            failed.extend(failed_calls(part.transaction, statuses, self.world).await);
+        }
+        failed
+    }
+
+    /// Gives a value to each name that the step defines, so that later steps can be priced though it could not.
+    pub(super) fn define_blanks(&self) {
+        for step in self.step.with_parts() {
+            if let Some(entity) =
+                step.operation.creates().and_then(|kind| kind.in_receipt(&Receipt::BLANK))
+            {
+                self.world.bind(&step.id, entity);
+            }
+        }
+        for capture in &self.step.captures {
+            self.define(capture, capture.blank());
+        }
+    }
+
     /// What the step and its parts created, if they got the statuses that they should.
-    async fn judge(&self, outcome: &Outcome) -> Result<Vec<Binding>, Halt> {
+    async fn judge(&self, outcome: &Outcome, failed: &[FailedCall]) -> Result<Vec<Binding>, Halt> {
         let (step, parts) = (self.step, self.step.operation.parts());
         if self.mode != Mode::Price {
             if outcome.status != step.expect {
-                return Err(self.explain(step, outcome).await);
+                return Err(self.explain(step, outcome, failed).await);
             }
             let pinned = parts.iter().enumerate().find(|(_, part)| part.expect != Status::Success);
             if let Some((position, part)) = pinned
                 && (outcome.inner.len(), cause(outcome)) != (position + 1, part.expect)
             {
-                return Err(self.explain(part, outcome).await);
+                return Err(self.explain(part, outcome, failed).await);
             }
             for (step, outcome) in step.with_parts().zip(outcome.with_inner()) {
                 step.operation.verify(&self.of(step), outcome).await?;
@@ -180,13 +229,13 @@ impl<'a> Turn<'a> {
         let mut created = Vec::new();
         for (step, outcome) in step.with_parts().zip(outcome.with_inner()) {
             if let Some(kind) = step.operation.creates().filter(|_| Step::binds(outcome.status)) {
-                let entity =
-                    outcome.receipt.and_then(|receipt| Entity::from_receipt(kind, &receipt));
-                outcome.receipt.iter().for_each(|receipt| self.world.note_made(receipt));
-                self.world.bind(&step.id, entity.ok_or_else(Outage::unnamed)?);
+                let entity = outcome.receipt.and_then(|receipt| kind.in_receipt(&receipt));
+                let entity = entity.ok_or_else(Outage::unnamed)?;
+                self.world.history.note_created(entity);
+                self.world.bind(&step.id, entity);
                 created.push(Binding {
                     name: step.id.clone(),
-                    entity,
+                    entity: Some(entity),
                     value: None,
                     is_captured: false,
                 });
@@ -195,25 +244,48 @@ impl<'a> Turn<'a> {
                 self.of(step).rekey(Certainty::Done);
             }
         }
-        outcome.made_inside().for_each(|receipt| self.world.note_made(receipt));
-        created.extend(self.capture_all(&outcome.into()).await?);
+        created.extend(self.capture_all(&self.evidence(outcome).await?).await?);
         Ok(created)
+    }
+
+    /// What the step's contracts created and logged, and what the schedules did that they set off.
+    async fn evidence(&self, outcome: &Outcome) -> Result<Evidence<'static>, Outage> {
+        let history = &self.world.history;
+        let mut evidence = Evidence::default();
+        // The receipt of a call to a system contract may name that contract.
+        let inside = outcome.made_inside().flat_map(Receipt::entities);
+        evidence.created.extend(inside.filter(|entity| entity.number() > LAST_SYSTEM_ACCOUNT.0));
+        evidence.created.iter().for_each(|entity| history.note_created(*entity));
+
+        // Receipts come at once, and records only once a mirror has them.
+        let captures = &self.step.captures;
+        let needs_records = captures.iter().any(Capture::reads_logs) || history.has_agents();
+        if captures.is_empty() || !needs_records || self.mode == Mode::Price {
+            return Ok(evidence);
+        }
+        let records = self.records().await?;
+        evidence.logs.extend(records.iter().flat_map(Record::logs).cloned());
+        for run in history.set_off_by(&records, self.world.ledger).await? {
+            evidence.created.extend(run.created());
+            evidence.logs.extend(run.logs().iter().cloned());
+        }
+        Ok(evidence)
     }
 
     pub(super) async fn capture_all(&self, evidence: &Evidence<'_>) -> Result<Vec<Binding>, Halt> {
         self.world.revisit_addresses().await?;
         let mut bindings = Vec::new();
         for capture in &self.step.captures {
-            bindings.push(self.capture(capture, evidence).await?);
+            let captured = match self.mode {
+                Mode::Price => capture.blank(),
+                _ => capture.take(evidence, self.world).await?,
+            };
+            bindings.push(self.define(capture, captured));
         }
         Ok(bindings)
     }
 
-    async fn capture(&self, capture: &Capture, evidence: &Evidence<'_>) -> Result<Binding, Halt> {
-        let Captured { entity, value } = match self.mode {
-            Mode::Price => capture.blank(),
-            _ => capture.take(evidence, self.world).await?,
-        };
+    fn define(&self, capture: &Capture, Captured { entity, value, json }: Captured) -> Binding {
         let shown = value.as_ref().map(|value| match value {
             DynSolValue::Address(address) => format!("{address:#x}"),
             DynSolValue::String(text) => text.clone(),
@@ -221,48 +293,30 @@ impl<'a> Turn<'a> {
         });
         entity.into_iter().for_each(|entity| self.world.bind(&capture.name, entity));
         value.into_iter().for_each(|value| self.world.keep(&capture.name, value));
-        Ok(Binding { name: capture.name.clone(), entity, value: shown, is_captured: true })
+        json.into_iter().for_each(|json| self.world.keep_json(&capture.name, json));
+        Binding { name: capture.name.clone(), entity, value: shown, is_captured: true }
     }
 
+    /// A step's changes are those of its transactions, and of the schedules that those set off.
     pub(super) async fn check_changes(&self) -> Result<(), Halt> {
-        let (mut all, mut of_parts) = (Vec::new(), Vec::new());
-        for outcome in &self.recorded {
-            all.extend(self.world.ledger.movements(outcome.transaction).await?);
-            for part in &outcome.inner {
-                of_parts.push(self.world.ledger.movements(part.transaction).await?);
-            }
+        let records = self.records().await?;
+        for (position, part) in self.step.operation.parts().iter().enumerate() {
+            // The batch's own record is the first, and a part that never ran has none.
+            let of_part = records.get(position + 1).map(std::slice::from_ref);
+            self.check_changes_in(part, of_part.unwrap_or_default()).await?;
         }
-        all.extend(of_parts.iter().flatten().copied().chain(self.moved_by_schedule().await?));
-        let parts = self
-            .step
-            .operation
-            .parts()
-            .iter()
-            .zip(of_parts.into_iter().chain(std::iter::repeat(Vec::new())));
-        for (step, movements) in parts.chain([(self.step, all)]) {
-            if let Some(changes) = &step.changes
-                && let Some(problem) = changes.judge(&movements, self.world).await?
-            {
-                return Err(Halt::Failed(problem));
-            }
-        }
-        Ok(())
+        self.check_changes_in(self.step, &records).await
     }
 
-    /// What the schedule moved, if this step's signatures made it run.
-    async fn moved_by_schedule(&self) -> Result<Vec<Movement>, Outage> {
-        let signed = self.step.operation.signs_schedule(self.step);
-        let Some(schedule) = signed.filter(|_| self.step.expect == Status::Success) else {
-            return Ok(Vec::new());
-        };
-        let facts = self.world.ledger.schedule(self.world.schedule(&schedule)).await?;
-        let execution =
-            facts.filter(|facts| !facts.waits_for_expiry).and_then(|facts| facts.execution);
-        Ok(execution.map(|(_, movements)| movements).unwrap_or_default())
+    async fn check_changes_in(&self, step: &Step, records: &[Record]) -> Result<(), Halt> {
+        let Some(changes) = &step.changes else { return Ok(()) };
+        let runs = self.world.history.set_off_by(records, self.world.ledger).await?;
+        let all: Vec<&Record> = records.iter().chain(runs.iter().map(|run| &**run)).collect();
+        changes.judge(&all, &[], self.world).await
     }
 
     /// Why an outcome ends the plan, when `expecting`, which is the step or one of its parts, wanted another.
-    async fn explain(&self, expecting: &Step, outcome: &Outcome) -> Halt {
+    async fn explain(&self, expecting: &Step, outcome: &Outcome, failed: &[FailedCall]) -> Halt {
         let (status, parts) = (cause(outcome), self.step.operation.parts());
         let culprit = outcome
             .inner
@@ -299,10 +353,20 @@ impl<'a> Turn<'a> {
                 .label(culprit.span, format!("this step got {answer}")),
             None => problem.label(self.step.span, format!("the ledger answered {answer}")),
         };
-        // A contract's revert is often only the echo of what a system contract told it.
-        let mut causes = outcome.failed_system_calls().into_iter().rev().chain([status]);
-        let fix = causes.find_map(likely_fix).filter(|_| expecting.expect == Status::Success);
-        let help = shortfall.or(fix.map(str::to_owned));
+        let mut help = shortfall;
+        if help.is_none()
+            && expecting.expect != Status::InvalidSignature
+            && status == Status::InvalidSignature
+        {
+            help = signers::missing_authority(culprit.unwrap_or(self.step), self.world);
+        }
+        if help.is_none() && expecting.expect == Status::Success {
+            // A contract's revert is often only the echo of what a system contract told it.
+            if let Some(call) = failed.last() {
+                help = call.likely_fix(self.world).await;
+            }
+            help = help.or(likely_fix(status).map(str::to_owned));
+        }
         Halt::Failed(help.into_iter().fold(problem, Problem::help))
     }
 

@@ -8,7 +8,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 use super::turn::{Mode, Turn};
-use super::{StepReport, World};
+use super::{Halt, StepReport, World};
 use crate::plan::Step;
 
 pub(super) struct Wave<'a> {
@@ -36,6 +36,8 @@ struct Slot<'a> {
 enum Progress<'a> {
     Answered(Turn<'a>, StepReport),
     Judged(StepReport),
+    /// It failed, and the ledger's history has had its say on that.
+    Confirmed(StepReport),
 }
 
 impl<'a> Wave<'a> {
@@ -133,9 +135,30 @@ impl<'a> Wave<'a> {
                 };
                 self.running.push(judge.boxed_local());
             }
-            Progress::Answered(_, report) | Progress::Judged(report) => {
-                self.finish(position, report)
+            Progress::Answered(_, report) | Progress::Judged(report) => match report.result {
+                Err(Halt::Failed(_)) => self.confirm_failure(position, report),
+                _ => self.finish(position, report),
+            },
+            Progress::Confirmed(report) => self.finish(position, report),
+        }
+    }
+
+    /// A node that has lost the run's earlier transactions refuses much that is right.
+    fn confirm_failure(&mut self, position: usize, mut report: StepReport) {
+        self.end_with(position);
+        let ledger = self.world.ledger;
+        let confirm = async move {
+            if let Err(outage) = ledger.confirm().await {
+                report.result = Err(outage.into());
             }
+            (position, Progress::Confirmed(report))
+        };
+        self.running.push(confirm.boxed_local());
+    }
+
+    fn end_with(&mut self, position: usize) {
+        if !self.is_after_end(position) {
+            self.end = Some(position);
         }
     }
 
@@ -148,8 +171,8 @@ impl<'a> Wave<'a> {
     }
 
     fn finish(&mut self, position: usize, report: StepReport) {
-        if report.result.is_err() && !self.is_after_end(position) {
-            self.end = Some(position);
+        if report.result.is_err() {
+            self.end_with(position);
         }
         self.slots[position].report = Some(report);
     }

@@ -6,93 +6,40 @@ use std::time::Duration;
 
 use alloy_dyn_abi::DynSolValue;
 use assay_ledger::{
-    AccountId, Actor, Address, ContractId, Keys, Ledger, Locator, Outage, PublicKey, Receipt,
+    AccountId, Actor, Address, ContractId, Entity, Keys, Ledger, Locator, Outage, PublicKey,
     ScheduleId, Timestamp, TokenId, TopicId,
 };
 use hiero_sdk::{Key, KeyList};
 
 use super::host::Host;
-use super::{Certainty, Locks, Options};
+use super::locks::Holder;
+use super::{Certainty, History, Locks, Options};
 use crate::locked;
 use crate::plan::Plan;
 use crate::plan::abi::show;
+use crate::plan::assertions::{Events, Topics};
 use crate::plan::captures::entity_at;
 use crate::plan::keys::{KeyRef, Role};
-use crate::plan::refs::{AccountRef, ActorRef, Kind, Name, OPERATOR, Ref};
-
-/// Something that a step created.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entity {
-    /// An account or a contract, known by a captured address.
-    Account(AccountId),
-    Token(TokenId),
-    Topic(TopicId),
-    Contract(ContractId),
-    Schedule(ScheduleId),
-}
-
-impl Entity {
-    pub fn from_receipt(kind: Kind, receipt: &Receipt) -> Option<Self> {
-        match kind {
-            Kind::Token => receipt.token.map(Self::Token),
-            Kind::Topic => receipt.topic.map(Self::Topic),
-            Kind::Contract => receipt.contract.map(Self::Contract),
-            Kind::Schedule => receipt.schedule.map(Self::Schedule),
-            Kind::Actor => receipt.account.map(Self::Account),
-            Kind::Address | Kind::Value | Kind::Text | Kind::Step | Kind::Refused => None,
-        }
-    }
-
-    pub fn kind(self) -> Kind {
-        match self {
-            Self::Account(_) => Kind::Actor,
-            Self::Token(_) => Kind::Token,
-            Self::Topic(_) => Kind::Topic,
-            Self::Contract(_) => Kind::Contract,
-            Self::Schedule(_) => Kind::Schedule,
-        }
-    }
-
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Account(_) => "account",
-            Self::Token(_) => "token",
-            Self::Topic(_) => "topic",
-            Self::Contract(_) => "contract",
-            Self::Schedule(_) => "schedule",
-        }
-    }
-
-    pub fn number(self) -> u64 {
-        match self {
-            Self::Account(AccountId(number))
-            | Self::Token(TokenId(number))
-            | Self::Topic(TopicId(number))
-            | Self::Contract(ContractId(number))
-            | Self::Schedule(ScheduleId(number)) => number,
-        }
-    }
-}
-
-impl std::fmt::Display for Entity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        AccountId(self.number()).fmt(f)
-    }
-}
+use crate::plan::refs::{AccountRef, ActorRef, Name, OPERATOR, Ref};
 
 /// Lookups by name cannot fail: the loader has checked that each is defined by then, and its kind.
 pub struct World<'a> {
     pub ledger: &'a dyn Ledger,
     pub plan: &'a Plan,
     pub host: Host,
+    pub history: History,
+    /// What assertions have read so far of topics and of logs, which only ever grow.
+    pub topics: Topics,
+    pub events: Events,
     actors: Vec<Actor>,
     by_name: HashMap<&'a str, usize>,
     by_account: HashMap<AccountId, usize>,
+    key_owners: HashMap<PublicKey, Name>,
     /// Steps that run side by side add to these.
     entities: Mutex<HashMap<Name, Entity>>,
     captured: Mutex<HashMap<Name, DynSolValue>>,
-    /// All that the run has created, with a name or without, by number.
-    made: Mutex<HashMap<u64, Entity>>,
+    /// The captures that were taken from JSON, as they were written there.
+    captured_json: Mutex<HashMap<Name, String>>,
     locks: Mutex<Locks>,
     expiries: Mutex<HashMap<(Vec<u8>, Duration), Timestamp>>,
 }
@@ -106,15 +53,28 @@ impl<'a> World<'a> {
     ) -> Self {
         let by_name = plan.actor_names.iter().map(|name| &**name).zip(0..).collect();
         let by_account = actors.iter().map(|actor| actor.id).zip(0..).collect();
+        let mut key_owners = HashMap::new();
+        let operator = (&OPERATOR.into(), ledger.operator());
+        for (name, actor) in plan.actor_names.iter().zip(&actors).chain([operator]) {
+            for keys in std::iter::once(&actor.keys).chain(&actor.spare_keys) {
+                if let Key::Single(_) = keys.key {
+                    key_owners.extend(keys.signers.iter().map(|key| (*key, name.clone())));
+                }
+            }
+        }
         Self {
             ledger,
             plan,
+            history: History::new(actors.iter().map(|actor| actor.id), ledger),
+            topics: Topics::default(),
+            events: Events::default(),
+            key_owners,
             actors,
             by_name,
             by_account,
             entities: Mutex::default(),
             captured: Mutex::default(),
-            made: Mutex::default(),
+            captured_json: Mutex::default(),
             host: Host::new(options),
             locks: Mutex::default(),
             expiries: Mutex::default(),
@@ -123,28 +83,6 @@ impl<'a> World<'a> {
 
     pub(super) fn bind(&self, name: &Name, entity: Entity) {
         locked(&self.entities).insert(name.clone(), entity);
-    }
-
-    pub(super) fn note_made(&self, receipt: &Receipt) {
-        let kinds = [Kind::Actor, Kind::Token, Kind::Topic, Kind::Contract, Kind::Schedule];
-        let entities = kinds.into_iter().filter_map(|kind| Entity::from_receipt(kind, receipt));
-        locked(&self.made).extend(entities.map(|entity| (entity.number(), entity)));
-    }
-
-    /// The actors, and the accounts that the run has created.
-    pub(super) fn own_accounts(&self) -> Vec<AccountId> {
-        let mut accounts: Vec<_> = self.actors.iter().map(|actor| actor.id).collect();
-        for entity in locked(&self.made).values() {
-            if let Entity::Account(id) = entity {
-                accounts.push(*id);
-            }
-        }
-        accounts.retain(|id| *id != self.ledger.operator().id);
-        accounts
-    }
-
-    pub fn made(&self, number: u64) -> Option<Entity> {
-        locked(&self.made).get(&number).copied()
     }
 
     /// A captured address may have been a forecast, at which there is something by now.
@@ -190,6 +128,15 @@ impl<'a> World<'a> {
         locked(&self.captured).insert(name.clone(), value);
     }
 
+    pub(super) fn keep_json(&self, name: &Name, json: String) {
+        locked(&self.captured_json).insert(name.clone(), json);
+    }
+
+    /// `None` unless the name is a capture's that was taken from JSON.
+    pub fn captured_json(&self, name: &str) -> Option<String> {
+        locked(&self.captured_json).get(name).cloned()
+    }
+
     pub fn captured(&self, name: &str) -> DynSolValue {
         locked(&self.captured)[name].clone()
     }
@@ -227,16 +174,28 @@ impl<'a> World<'a> {
         self.actor_position(account).map(|position| &self.plan.actor_names[position])
     }
 
-    /// Whether it is an actor's or the operator's.
-    pub fn is_own_account(&self, account: AccountId) -> bool {
+    pub fn is_actor_or_operator(&self, account: AccountId) -> bool {
         self.by_account.contains_key(&account) || account == self.ledger.operator().id
+    }
+
+    /// The actor whose single key it is or was.
+    pub(super) fn owner_of(&self, key: &PublicKey) -> Option<Name> {
+        self.key_owners.get(key).cloned()
+    }
+
+    /// The plan's name for what a step created or captured, or else its id.
+    pub(super) fn name_of_entity(&self, number: u64) -> String {
+        match self.entity_names().get(&number) {
+            Some(name) => name.to_string(),
+            None => self.name_of(AccountId(number)),
+        }
     }
 
     /// Its name in the plan, or else its id.
     pub fn name_of(&self, account: AccountId) -> String {
         match self.actor_name(account) {
             Some(name) => name.to_string(),
-            None if self.is_own_account(account) => OPERATOR.to_owned(),
+            None if self.is_actor_or_operator(account) => OPERATOR.to_owned(),
             None => account.to_string(),
         }
     }
@@ -246,7 +205,7 @@ impl<'a> World<'a> {
         let entities = locked(&self.entities);
         let mut named: Vec<_> =
             entities.iter().map(|(name, it)| (it.number(), name.clone())).collect();
-        named.retain(|(number, _)| !self.is_own_account(AccountId(*number)));
+        named.retain(|(number, _)| !self.is_actor_or_operator(AccountId(*number)));
         named.sort_unstable();
         named.into_iter().collect()
     }
@@ -254,12 +213,15 @@ impl<'a> World<'a> {
     /// The plan's name for what has the address, or else the address.
     pub fn name_at(&self, address: Address) -> String {
         let mut actors = self.actors.iter().chain([self.ledger.operator()]);
-        if let Some(actor) = actors.find(|actor| actor.evm_address == address) {
+        if let Some(actor) =
+            actors.find(|it| it.evm_address == address || Some(it.id.0) == address.number())
+        {
             return self.name_of(actor.id);
         }
         let entities = locked(&self.entities).clone();
         let there = entities.into_iter().filter(|(name, entity)| {
-            self.captured_address(name).unwrap_or(Address::long_zero(entity.number())) == address
+            self.captured_address(name) == Some(address)
+                || Some(entity.number()) == address.number()
         });
         there.map(|(name, _)| name.to_string()).min().unwrap_or_else(|| address.to_string())
     }
@@ -315,19 +277,19 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Who signs for one of a token's or a topic's keys, if the plan gave it out.
-    pub fn holders(&self, entity: u64, role: Role) -> Vec<PublicKey> {
-        self.locks().holders(entity, role)
-    }
-
     pub fn hand_over<'k>(
         &self,
         entity: u64,
         keys: impl Iterator<Item = (Role, &'k KeyRef)>,
         certainty: Certainty,
     ) {
-        for (role, keys) in keys.map(|(role, key)| (role, self.keys(key))) {
-            self.locks().set_holder(entity, role, &keys, certainty);
+        for (role, key) in keys {
+            let actor = key.holder().filter(|name| self.find_actor(name).is_some());
+            let holder = actor.map(|name| Holder {
+                actor: ActorRef(name.clone()),
+                signers: self.keys(key).signers,
+            });
+            self.locks().set_holder(entity, role, holder, certainty);
         }
     }
 
@@ -353,7 +315,7 @@ impl<'a> World<'a> {
         Ok(is_known || self.ledger.token(self.token(token)).await?.is_some())
     }
 
-    /// Nor for a contract that has logged nothing.
+    /// A mistyped id must not pass for a contract that has logged nothing.
     pub async fn can_emit(&self, contract: &Ref<ContractId>) -> Result<bool, Outage> {
         let id = self.contract(contract);
         Ok(contract.name().is_some_and(|name| self.entity(name).is_some())
@@ -418,6 +380,10 @@ impl<'a> World<'a> {
 
     pub fn schedule(&self, schedule: &Ref<ScheduleId>) -> ScheduleId {
         self.resolve(schedule, |name| ScheduleId(self.number(name)))
+    }
+
+    pub(super) fn number_of(&self, entity: &Ref<u64>) -> u64 {
+        self.resolve(entity, |name| self.number(name))
     }
 
     fn resolve<T: Copy>(&self, reference: &Ref<T>, named: impl FnOnce(&str) -> T) -> T {

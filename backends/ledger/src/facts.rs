@@ -1,6 +1,5 @@
 //! What a ledger holds, as plain values.
 
-use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
 use crate::{AccountId, Address, ContractId, Hbar, NftId, Outage, Status, TokenId, proto};
@@ -48,10 +47,8 @@ pub struct PendingAirdrop {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ScheduleFacts {
     pub deleted: bool,
-    /// Whether it runs when it expires, and not when it is signed.
-    pub waits_for_expiry: bool,
-    /// The status of its transaction and what that moved, network fees set aside, once it has run.
-    pub execution: Option<(Status, Vec<Movement>)>,
+    /// The status of its transaction, once that has run.
+    pub status: Option<Status>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -111,20 +108,6 @@ pub fn net_movements(
         movements.extend([(from, -1), (to, 1)].into_iter().filter_map(leg));
     }
     Ok(movements)
-}
-
-/// What the EVM left of one transaction, besides its status.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Execution {
-    pub revert_data: Vec<u8>,
-    pub logs: Vec<EventLog>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EventLog {
-    pub emitter: Option<ContractId>,
-    pub topics: Vec<B256>,
-    pub data: Vec<u8>,
 }
 
 /// A call whose effects are thrown away.

@@ -7,12 +7,14 @@
 mod actor;
 mod amount;
 mod check;
+mod entity;
 mod facts;
 mod ids;
 mod keys;
 mod kind;
 mod outage;
 mod outside;
+mod record;
 mod revert;
 mod schedulable;
 mod signatures;
@@ -31,9 +33,10 @@ pub use actor::{Actor, ActorSpec, KeySpec, Keys, Recruit, RunId, RunMemo, recrui
 pub use amount::{AmountError, Decimal, ExchangeRate, Hbar};
 pub use async_trait::async_trait;
 pub use check::{Check, Fault, FaultKind};
+pub use entity::Entity;
 pub use facts::{
-    AccountFacts, Asset, ContractRead, EventLog, Execution, Movement, NftMove, PendingAirdrop,
-    RelationFacts, ScheduleFacts, TokenFacts, net_movements,
+    AccountFacts, Asset, ContractRead, Movement, NftMove, PendingAirdrop, RelationFacts,
+    ScheduleFacts, TokenFacts, net_movements,
 };
 pub use hiero_sdk_proto::services as proto;
 pub use hiero_sdk_proto::services::ResponseCodeEnum as Status;
@@ -43,13 +46,19 @@ pub use ids::{
 pub use keys::{Curve, PublicKey, SigningKey, is_met, is_satisfied, single_keys};
 pub use kind::TransactionKind;
 pub use outage::Outage;
-pub use outside::{Activity, Endpoints, NodeCopy, Observed, Refused};
+pub use outside::{Endpoints, NodeCopy, Notes, Refused};
+pub use record::{
+    EventLog, EvmCall, EvmResult, Part, Record, Records, ScheduleRun, gas_set_aside, is_child,
+};
 pub use revert::revert_reason;
 pub use schedulable::{from_scheduled, to_scheduled};
 pub use submission::{Outcome, Receipt, Submission};
 pub use sweep::{Sweep, Swept, TokenLeft};
 pub use time::{Timestamp, TransactionId, TransactionIds};
 pub use topic::{Chunk, TopicEntry};
+
+/// The longest `wait` that a plan may ask of a network whose clock cannot be moved.
+pub const LONGEST_REAL_WAIT: Duration = Duration::from_secs(600);
 
 /// Which network a ledger speaks for.
 #[derive(Clone, Debug)]
@@ -123,8 +132,14 @@ pub trait Ledger: Send + Sync {
     /// Returns once its clock has moved on this far, and whatever fell due meanwhile has happened.
     async fn wait(&self, duration: Duration) -> Result<(), Outage>;
 
-    /// Returns once the ledger's own history shows the outcomes returned so far.
+    /// Returns once the ledger's own history bears out the outcomes returned so far.
     async fn confirm(&self) -> Result<(), Outage>;
+
+    /// Waits until reads would no longer come from whatever answered the earlier ones, such as a cache.
+    /// False if every read is exact, so that there is no point in making one again.
+    async fn refresh(&self) -> bool {
+        false
+    }
 
     async fn account(&self, account: Locator) -> Result<Option<AccountFacts>, Outage>;
 
@@ -179,13 +194,29 @@ pub trait Ledger: Send + Sync {
         Err(Outage::Unsupported)
     }
 
-    /// What a transaction and its children moved, network fees set aside. A schedule's run is no child.
-    async fn movements(&self, _transaction: TransactionId) -> Result<Vec<Movement>, Outage> {
+    /// The record of a transaction whose outcome it has returned, with a receipt.
+    async fn record(&self, _transaction: TransactionId) -> Result<Record, Outage> {
         Err(Outage::Unsupported)
     }
 
-    /// What the EVM left of a transaction. Empty if it ran no code.
-    async fn execution(&self, _transaction: TransactionId) -> Result<Execution, Outage> {
+    /// The records from after that time, up to the newest that reads reflect, whoever sent them.
+    ///
+    /// `matters` says whether the caller cares about the entity with some number. A ledger may leave
+    /// out a record that has nothing to do with any of those, to save itself the work.
+    async fn records_after(
+        &self,
+        _after: Timestamp,
+        _matters: &(dyn Fn(u64) -> bool + Sync),
+    ) -> Result<Records, Outage> {
+        Err(Outage::Unsupported)
+    }
+
+    /// Says that a transaction which it did not send itself is the run's doing, so that its fee is
+    /// counted and what it created is swept.
+    fn adopt(&self, _record: &Record) {}
+
+    /// Every call inside a transaction that ran the EVM, in order. They only explain a failure.
+    async fn calls(&self, _transaction: TransactionId) -> Result<Vec<EvmCall>, Outage> {
         Err(Outage::Unsupported)
     }
 
@@ -194,8 +225,9 @@ pub trait Ledger: Send + Sync {
         Err(Outage::Unsupported)
     }
 
-    /// What this run's transactions made a contract or a token log, oldest first.
-    async fn logs(&self, _emitter: ContractId) -> Result<Vec<EventLog>, Outage> {
+    /// What a contract or a token has logged during the run and after that time, whoever made it do
+    /// so. Oldest first.
+    async fn logs(&self, _emitter: ContractId, _after: Timestamp) -> Result<Vec<EventLog>, Outage> {
         Err(Outage::Unsupported)
     }
 
@@ -234,14 +266,9 @@ pub trait Ledger: Send + Sync {
         Err(Outage::Unsupported)
     }
 
-    /// What `accounts` did between two marks. Each refusal and lapse is told once.
-    async fn activity(
-        &self,
-        _accounts: &HashSet<AccountId>,
-        _after: Timestamp,
-        _until: Timestamp,
-    ) -> Result<Activity, Outage> {
-        Err(Outage::Unsupported)
+    /// What its node has noted since it was last asked.
+    fn take_notes(&self) -> Notes {
+        Notes::default()
     }
 
     /// Sends a transaction that is already signed, as it is. The network checks its signatures, and a

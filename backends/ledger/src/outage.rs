@@ -10,6 +10,8 @@ pub enum Outage {
     Mirror(String),
     #[error("the mirror still does not show transaction {0}")]
     MirrorBehind(TransactionId),
+    #[error("the mirror contradicts what is known: {0}")]
+    Contradiction(String),
     #[error("nothing says whether transaction {0} happened")]
     Unsettled(TransactionId),
     #[error(
@@ -56,6 +58,9 @@ impl Outage {
             }
             Self::MirrorBehind(_) => {
                 "check that the mirror follows the same network as the node, or raise --timeout"
+            }
+            Self::Contradiction(_) => {
+                "try again once the mirror has caught up, and check that the network was not reset"
             }
             Self::Disagreement { .. } => {
                 "check that the node and the mirror are the same network's"

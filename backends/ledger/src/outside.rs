@@ -1,12 +1,9 @@
 //! What a ledger tells of other programs: where they reach it, and what they have sent.
 
-use alloy_primitives::B256;
 use prost::Message;
 
 use crate::proto::transaction_body::Data;
-use crate::{
-    AccountId, Movement, Outage, Outcome, Receipt, Timestamp, TransactionId, TransactionKind, proto,
-};
+use crate::{AccountId, Outage, TransactionId, TransactionKind, proto};
 
 /// Where another program reaches the network.
 #[derive(Clone, Debug)]
@@ -22,11 +19,9 @@ pub struct Endpoints {
     pub chain_id: u64,
 }
 
-/// What happened in a stretch of consensus time.
+/// What a node has seen of other programs that leaves no record.
 #[derive(Clone, Debug, Default)]
-pub struct Activity {
-    /// Oldest first.
-    pub transactions: Vec<Observed>,
+pub struct Notes {
     /// What was refused at precheck. Only a local network can tell.
     pub refusals: Vec<Refused>,
     /// What worked here and would not on testnet, in words.
@@ -44,31 +39,6 @@ pub struct Refused {
 impl std::fmt::Display for Refused {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}: {}, at precheck", self.kind, self.reason)
-    }
-}
-
-/// A transaction as history has it.
-#[derive(Clone, Debug)]
-pub struct Observed {
-    pub outcome: Outcome,
-    /// A schedule runs under the id of the transaction that created it.
-    pub is_scheduled: bool,
-    pub time: Timestamp,
-    pub kind: TransactionKind,
-    /// Its payer, or whoever signed the Ethereum transaction in it.
-    pub sender: AccountId,
-    pub evm_hash: Option<B256>,
-    /// What it and its children created.
-    pub made: Vec<Receipt>,
-    /// With network fees and gas set aside.
-    pub movements: Result<Vec<Movement>, Outage>,
-}
-
-impl Observed {
-    /// Anyone can send an actor something, so only what an actor sent or paid out is its doing.
-    pub fn is_by(&self, is_actor: impl Fn(AccountId) -> bool) -> bool {
-        is_actor(self.sender)
-            || self.movements.iter().flatten().any(|it| it.amount < 0 && is_actor(it.account))
     }
 }
 

@@ -7,9 +7,10 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::proto::transaction_body::Data;
+use crate::record::is_own_failure;
 use crate::{
-    AccountId, Actor, ContractId, FileId, Hbar, PublicKey, ScheduleId, Status, TokenId, TopicId,
-    TransactionId, proto,
+    AccountId, Actor, ContractId, Entity, FileId, Hbar, PublicKey, ScheduleId, Status, TokenId,
+    TopicId, TransactionId, proto,
 };
 
 /// An operation built by the SDK, with who pays and who signs. Both backends receive the same one,
@@ -37,6 +38,9 @@ impl Submission {
 
     pub const MAX_BATCH: usize = 50;
 
+    /// That of a [`Self::marker`].
+    pub const MARKER_MEMO: &str = "assay/1 marker";
+
     pub fn new(transaction: impl Into<AnyTransaction>, payer: &Actor) -> Self {
         Self::of(lower(transaction.into()), payer)
     }
@@ -63,7 +67,7 @@ impl Submission {
     pub fn marker(payer: &Actor) -> Self {
         let mut marker = hiero_sdk::TransferTransaction::new();
         marker.hbar_transfer(payer.id.into(), Hbar::ZERO.into());
-        Self::new(marker, payer).with_memo("assay/1 marker")
+        Self::new(marker, payer).with_memo(Self::MARKER_MEMO)
     }
 
     /// The transactions of a batch, with the ids that they get when it is sent as `id`.
@@ -210,6 +214,18 @@ impl Receipt {
         file: Some(FileId(0)),
     };
 
+    /// All that it names but a file.
+    pub fn entities(&self) -> impl Iterator<Item = Entity> + use<> {
+        let named = [
+            self.account.map(Entity::Account),
+            self.token.map(Entity::Token),
+            self.topic.map(Entity::Topic),
+            self.contract.map(Entity::Contract),
+            self.schedule.map(Entity::Schedule),
+        ];
+        named.into_iter().flatten()
+    }
+
     pub fn from_proto(receipt: &proto::TransactionReceipt) -> Self {
         Self {
             account: receipt.account_id.as_ref().and_then(AccountId::from_proto),
@@ -241,9 +257,7 @@ impl Outcome {
     /// A contract can ignore such a failure, and succeed.
     pub fn failed_system_calls(&self) -> Vec<Status> {
         let statuses = self.with_inner().flat_map(|part| &part.children).map(|(status, _)| *status);
-        statuses
-            .filter(|status| !matches!(status, Status::Success | Status::RevertedSuccess))
-            .collect()
+        statuses.filter(|status| is_own_failure(*status)).collect()
     }
 
     /// The new account's id, or why the operator could not create it.

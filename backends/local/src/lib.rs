@@ -1,17 +1,17 @@
 //! [`Ledger`] over a chain inside this process.
 
 mod outside;
+mod records;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use assay_chain::fees::Quote;
 use assay_chain::genesis::KnownAccount;
 use assay_chain::state::{AirdropSpan, AllowanceId, FeeKind, Token};
-use assay_chain::{
-    Chain, FEE_COLLECTOR, Genesis, Index, Log, NODE, Record, Simulation, Transaction,
-};
+use assay_chain::{Chain, FEE_COLLECTOR, Genesis, Index, NODE, Simulation, Transaction};
 use assay_ledger::*;
 use assay_node::{BindError, Config, Lapse, Node, Rejection};
 use prost::Message;
@@ -32,6 +32,8 @@ pub struct LocalLedger {
     keys: Mutex<HashMap<PublicKey, SigningKey>>,
     /// The latest consensus time and the fees so far, when it was made.
     start: (Timestamp, Hbar),
+    /// The time up to which records have been searched for what testnet would lack.
+    noted_until: Mutex<Timestamp>,
     ids: TransactionIds,
     /// From which its actors' keys come. `None` for new ones each time.
     run: Option<RunId>,
@@ -68,6 +70,7 @@ impl LocalLedger {
         let operator_key = operator.signing_key();
         Self {
             start: start_of(&chain),
+            noted_until: Mutex::new(start_of(&chain).0),
             home: Home::Private(Box::new(Mutex::new(chain))),
             operator: Actor::existing(operator.id, &operator_key, operator.evm_address()),
             operator_key: operator_key.into(),
@@ -92,6 +95,7 @@ impl LocalLedger {
             operator_key: self.operator_key.clone(),
             keys: Mutex::default(),
             start: node.read(start_of),
+            noted_until: Mutex::new(node.read(start_of).0),
             ids: TransactionIds::default(),
             run: None,
         })
@@ -138,8 +142,8 @@ impl LocalLedger {
                 let inner = submission
                     .batched(transaction)
                     .filter_map(|(id, _)| chain.history().record(id));
-                let inner = inner.map(|record| outside::outcome(chain, record)).collect();
-                Outcome { inner, ..outside::outcome(chain, &record) }
+                let inner = inner.map(|record| records::outcome(chain, record)).collect();
+                Outcome { inner, ..records::outcome(chain, &record) }
             }
             Err(refusal) => Outcome::new(transaction, refusal.status, None),
         })
@@ -286,13 +290,10 @@ impl Ledger for LocalLedger {
     async fn schedule(&self, schedule: ScheduleId) -> Result<Option<ScheduleFacts>, Outage> {
         let chain = self.snapshot();
         let Some(schedule) = chain.state().schedule(schedule) else { return Ok(None) };
-        let record = schedule.executed.and_then(|time| chain.history().at(time));
-        let execution =
-            record.map(|record| Ok((record.status, record.net_movements()?))).transpose()?;
+        let run = schedule.executed.and_then(|time| chain.history().at(time));
         Ok(Some(ScheduleFacts {
             deleted: schedule.deleted.is_some(),
-            waits_for_expiry: schedule.wait_for_expiry,
-            execution,
+            status: run.map(|run| run.status),
         }))
     }
 
@@ -309,24 +310,32 @@ impl Ledger for LocalLedger {
         Ok(chain.state().topic(topic).map(|_| page.collect()))
     }
 
-    async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage> {
-        let chain = self.snapshot();
-        let records =
-            chain.history().family(transaction).filter(|record| record.schedule_ref.is_none());
-        Ok(records.map(Record::net_movements).collect::<Result<Vec<_>, _>>()?.concat())
+    async fn record(&self, transaction: TransactionId) -> Result<Record, Outage> {
+        self.read(|chain| {
+            let row = chain.history().record(transaction).ok_or(Outage::Unsettled(transaction))?;
+            Ok(records::record(chain, row))
+        })
     }
 
-    async fn execution(&self, transaction: TransactionId) -> Result<Execution, Outage> {
+    async fn records_after(
+        &self,
+        after: Timestamp,
+        _matters: &(dyn Fn(u64) -> bool + Sync),
+    ) -> Result<Records, Outage> {
         let chain = self.snapshot();
-        let result = chain.history().record(transaction).and_then(|it| it.contract_result.as_ref());
-        Ok(result.map_or_else(Execution::default, |result| Execution {
-            revert_data: if result.status == Status::Success {
-                Vec::new()
-            } else {
-                result.output.to_vec()
-            },
-            logs: result.logs.iter().map(event_log).collect(),
-        }))
+        let rows = chain.history().between(later_than(after));
+        let rows = rows.filter(|row| !row.is_child() && row.status != Status::DuplicateTransaction);
+        Ok(Records {
+            records: rows.map(|row| records::record(&chain, row)).collect(),
+            until: chain.history().latest_time().unwrap_or_default().max(after),
+        })
+    }
+
+    async fn calls(&self, transaction: TransactionId) -> Result<Vec<EvmCall>, Outage> {
+        self.read(|chain| {
+            let row = chain.history().record(transaction).ok_or(Outage::Unsettled(transaction))?;
+            Ok(records::calls(row))
+        })
     }
 
     async fn read_contract(&self, read: &ContractRead) -> Result<(Status, Vec<u8>), Outage> {
@@ -340,14 +349,14 @@ impl Ledger for LocalLedger {
         Ok((result.status, result.output.into()))
     }
 
-    async fn logs(&self, emitter: ContractId) -> Result<Vec<EventLog>, Outage> {
-        let (chain, mut logs) = (self.snapshot(), Vec::new());
-        for record in chain.history().indexed(
-            Index::Emitter(emitter.0),
-            self.start.0 + Duration::from_nanos(1)..=Timestamp(u64::MAX),
-        ) {
-            let of_record = record.logs(chain.state());
-            logs.extend(of_record.iter().filter(|log| log.emitter == emitter.0).map(event_log));
+    async fn logs(&self, emitter: ContractId, after: Timestamp) -> Result<Vec<EventLog>, Outage> {
+        let chain = self.snapshot();
+        let times = later_than(after.max(self.start.0));
+        let mut logs = Vec::new();
+        for row in chain.history().indexed(Index::Emitter(emitter.0), times) {
+            for log in row.logs(chain.state()).iter().filter(|log| log.emitter == emitter.0) {
+                logs.push(records::event_log(log, row.consensus));
+            }
         }
         Ok(logs)
     }
@@ -387,37 +396,27 @@ impl Ledger for LocalLedger {
     }
 
     async fn mark(&self) -> Result<Timestamp, Outage> {
-        Ok(self.read(|chain| chain.history().head().end))
+        Ok(self.read(|chain| chain.history().latest_time().unwrap_or_default()))
     }
 
-    async fn activity(
-        &self,
-        accounts: &HashSet<AccountId>,
-        after: Timestamp,
-        until: Timestamp,
-    ) -> Result<Activity, Outage> {
+    fn take_notes(&self) -> Notes {
+        let Some(node) = self.node() else { return Notes::default() };
         let chain = self.snapshot();
-        let (rejections, mut lapses) = self.node().map(Node::take_notes).unwrap_or_default();
-        let mut transactions = Vec::new();
-        for record in chain
-            .history()
-            .between(after..=until)
-            .filter(|it| it.nonce == 0 && it.consensus > after)
-        {
-            lapses.extend(outside::development_sender(record).map(Lapse::DevelopmentKey));
-            transactions.push(outside::observe(&chain, record));
+        let (rejections, mut lapses) = node.take_notes();
+        let mut noted_until = locked(&self.noted_until);
+        for row in chain.history().between(later_than(*noted_until)) {
+            lapses.extend(outside::development_sender(row).map(Lapse::DevelopmentKey));
+            *noted_until = row.consensus;
         }
-        transactions.retain(|it| it.is_by(|account| accounts.contains(&account)));
         lapses.dedup();
         let refused = |Rejection { kind, payer, from, reason, .. }| {
             let payer = payer.or_else(|| chain.state().locate(from?.into()));
             Refused { kind, payer, reason }
         };
-        Ok(Activity {
-            transactions,
+        Notes {
             refusals: rejections.into_iter().map(refused).collect(),
             lapses: lapses.iter().map(Lapse::to_string).collect(),
-        })
+        }
     }
 
     async fn relay(&self, copies: &[NodeCopy]) -> Result<Outcome, Outage> {
@@ -428,7 +427,7 @@ impl Ledger for LocalLedger {
         match node.submit(&proto::Transaction { signed_transaction_bytes, ..Default::default() }) {
             Status::Ok => node.read(|chain| {
                 let record = chain.history().record(id).ok_or(Outage::Unsettled(id))?;
-                Ok(outside::outcome(chain, record))
+                Ok(records::outcome(chain, record))
             }),
             refusal => Ok(Outcome::new(id, refusal, None)),
         }
@@ -443,10 +442,6 @@ fn start_of(chain: &Chain) -> (Timestamp, Hbar) {
     (chain.history().head().end, chain.state().balance(FEE_COLLECTOR))
 }
 
-fn event_log(log: &Log) -> EventLog {
-    EventLog {
-        emitter: Some(ContractId(log.emitter)),
-        topics: log.topics.clone(),
-        data: log.data.to_vec(),
-    }
+fn later_than(time: Timestamp) -> RangeInclusive<Timestamp> {
+    time + Duration::from_nanos(1)..=Timestamp(u64::MAX)
 }

@@ -1,13 +1,15 @@
 //! What one run has sent and made: all that its reads must wait for, and its sweep must undo.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use assay_ledger::proto::schedulable_transaction_body::Data as Scheduled;
 use assay_ledger::proto::transaction_body::Data;
 use assay_ledger::{
-    AccountId, Fees, Hbar, Outage, Outcome, PublicKey, Receipt, ScheduleId, Status, Submission,
-    Timestamp, TokenId, TransactionId, TransactionKind, proto, single_keys,
+    AccountId, Entity, Fees, Hbar, Outage, Outcome, PublicKey, Receipt, Record, ScheduleId, Status,
+    Submission, Timestamp, TokenId, TransactionId, TransactionKind, proto, single_keys,
 };
+use tokio::time::Instant;
 
 use crate::budget::{Budget, Grant};
 use crate::mirror::{Readers, replies};
@@ -27,8 +29,10 @@ pub(crate) struct Journal {
     pub schedules: BTreeMap<ScheduleId, Schedule>,
     /// Whether a contract or a schedule may have created a token that is not among `tokens`.
     pub has_unseen_tokens: bool,
-    /// The consensus times of the run's transactions that the mirror has shown.
-    pub times: BTreeSet<Timestamp>,
+    /// The times of the transactions that others sent for the run, whose fees have been counted.
+    adopted: HashSet<Timestamp>,
+    /// What nodes say that they refused, which the mirror has yet to bear out.
+    pub refusals: Vec<Refusal>,
     /// Creations of accounts and contracts that were never answered.
     pub unsettled_creations: usize,
     /// The numbers of all entities that the run created.
@@ -46,9 +50,26 @@ pub(crate) struct Schedule {
     pub is_over: bool,
 }
 
+/// A transaction that a node refused at precheck.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Refusal {
+    pub transaction: TransactionId,
+    pub status: Status,
+    pub at: Instant,
+}
+
+/// A transaction that has reached consensus, as far as a node says.
+#[derive(Clone, Debug)]
+pub(crate) struct Answered {
+    pub submission: Arc<Submission>,
+    pub outcome: Outcome,
+    pub sent_at: Instant,
+    pub answered_at: Instant,
+}
+
 #[derive(Debug)]
 struct Unconfirmed {
-    outcome: Outcome,
+    answered: Answered,
     list_price: Hbar,
     grant: Grant,
     deferred: Hbar,
@@ -57,6 +78,7 @@ struct Unconfirmed {
 /// A transaction as it was sent.
 pub(crate) struct Sent {
     pub submission: Submission,
+    pub at: Instant,
     pub list_price: Hbar,
     pub grant: Grant,
     /// The most that it takes from the operator when its schedule runs. That is counted as spent.
@@ -74,16 +96,23 @@ impl Journal {
             tokens: HashMap::new(),
             schedules: BTreeMap::new(),
             has_unseen_tokens: false,
-            times: BTreeSet::new(),
+            adopted: HashSet::new(),
+            refusals: Vec::new(),
             unsettled_creations: 0,
             created: HashSet::new(),
         }
     }
 
     pub fn record(&mut self, sent: Sent, result: &Result<Outcome, Outage>) {
-        let Sent { submission, list_price, grant, deferred } = sent;
+        let Sent { submission, at: sent_at, list_price, grant, deferred } = sent;
         let outcome = match result {
             Ok(outcome) if outcome.receipt.is_some() => outcome.clone(),
+            Ok(Outcome { transaction, status, .. }) => {
+                let refusal =
+                    Refusal { transaction: *transaction, status: *status, at: Instant::now() };
+                self.refusals.push(refusal);
+                return self.budget.settle(grant, Some(Hbar::ZERO));
+            }
             Err(Outage::Unsettled(_) | Outage::UnknownStatus(_)) => {
                 let parts = std::iter::once(&submission).chain(&submission.inner);
                 self.unsettled_creations += parts.filter(|part| makes_holder(&part.data)).count();
@@ -100,8 +129,14 @@ impl Journal {
         }
         self.latest = Some((outcome.transaction, outcome.status));
         let deferred = if outcome.status == Status::Success { deferred } else { Hbar::ZERO };
-        self.unconfirmed
-            .insert(outcome.transaction, Unconfirmed { outcome, list_price, grant, deferred });
+        let transaction = outcome.transaction;
+        let answered = Answered {
+            submission: submission.into(),
+            outcome,
+            sent_at,
+            answered_at: Instant::now(),
+        };
+        self.unconfirmed.insert(transaction, Unconfirmed { answered, list_price, grant, deferred });
     }
 
     fn note_success(&mut self, data: &Data, receipt: Receipt) {
@@ -138,9 +173,7 @@ impl Journal {
                 self.schedules.insert(id, Schedule { due, admins, runs_code, is_over: false });
                 self.created.insert(id.0);
             }
-            (Data::ScheduleDelete(_), Receipt { schedule: Some(id), .. }) => {
-                self.end_schedule(id, Hbar::ZERO, None)
-            }
+            (Data::ScheduleDelete(_), Receipt { schedule: Some(id), .. }) => self.end_schedule(id),
             _ => {}
         }
     }
@@ -157,18 +190,24 @@ impl Journal {
     }
 
     /// A transaction that an app sent, or a schedule ran. One that is known already changes nothing.
-    pub fn note_rows(&mut self, rows: &[replies::Transaction]) {
-        for row in rows {
-            if self.times.insert(row.consensus_timestamp) {
-                self.confirmed_fees += Hbar(row.charged_tx_fee);
-            }
-            let made = row.entity_id.filter(|_| row.status() == Ok(Status::Success));
-            match (row.kind, made) {
-                (TransactionKind::TokenCreation, Some(_)) => self.has_unseen_tokens = true,
-                (TransactionKind::ContractCreateInstance, Some(id))
-                    if self.created.insert(id.0) =>
-                {
-                    self.holders.push(Holder::new(id, true))
+    pub fn adopt(&mut self, record: &Record) {
+        if !self.adopted.insert(record.time()) {
+            return;
+        }
+        self.confirmed_fees += record.fee;
+        if let Some(run) = record.schedule {
+            self.end_schedule(run.id);
+        }
+        // An account that a transfer created for an alias is its receiver's, and no run's to sweep.
+        let is_deliberate = record.kind() == TransactionKind::CryptoCreateAccount;
+        for entity in record.created() {
+            match entity {
+                Entity::Token(_) => self.has_unseen_tokens = true,
+                Entity::Contract(id) if self.created.insert(id.0) => {
+                    self.holders.push(Holder::new(id.account(), true));
+                }
+                Entity::Account(id) if is_deliberate && self.created.insert(id.0) => {
+                    self.holders.push(Holder::new(id, false));
                 }
                 _ => {}
             }
@@ -186,22 +225,24 @@ impl Journal {
         }
     }
 
-    /// Counts the fee of its transaction, once.
-    pub fn end_schedule(&mut self, id: ScheduleId, fee: Hbar, ran_at: Option<Timestamp>) {
-        if let Some(schedule) = self.schedules.get_mut(&id).filter(|it| !it.is_over) {
+    fn end_schedule(&mut self, id: ScheduleId) {
+        if let Some(schedule) = self.schedules.get_mut(&id) {
             schedule.is_over = true;
-            self.confirmed_fees += fee;
-            self.times.extend(ran_at);
         }
     }
 
-    pub fn unconfirmed(&self) -> Vec<Outcome> {
-        self.unconfirmed.values().map(|it| it.outcome.clone()).collect()
+    pub fn unconfirmed(&self) -> Vec<Answered> {
+        self.unconfirmed.values().map(|it| it.answered.clone()).collect()
     }
 
     /// What the node answered, if the mirror has yet to show the transaction.
-    pub fn unconfirmed_outcome(&self, transaction: TransactionId) -> Option<Outcome> {
-        self.unconfirmed.get(&transaction).map(|it| it.outcome.clone())
+    pub fn unconfirmed_answer(&self, transaction: TransactionId) -> Option<Answered> {
+        self.unconfirmed.get(&transaction).map(|it| it.answered.clone())
+    }
+
+    /// Whether a transaction that was sent after that moment has reached consensus, but not the mirror.
+    pub fn has_unconfirmed_since(&self, moment: Instant) -> bool {
+        self.unconfirmed.values().any(|it| it.answered.sent_at > moment)
     }
 
     /// Returns how much less it cost the operator than was expected.
@@ -215,7 +256,6 @@ impl Journal {
         else {
             return Hbar::ZERO;
         };
-        self.times.extend(rows.iter().map(|row| row.consensus_timestamp));
         self.confirmed_fees += rows.iter().map(|row| Hbar(row.charged_tx_fee)).sum();
         let cost = deferred - rows.iter().map(|row| row.hbar_change(operator)).sum();
         self.budget.settle(grant, Some(cost));

@@ -10,6 +10,7 @@ mod custom_fees;
 mod delivery;
 mod info;
 mod journal;
+mod known;
 pub mod mainnet;
 pub mod mirror;
 mod nodes;

@@ -234,6 +234,13 @@ impl ChainAssertion {
                 "`deployed` and `event` go with `contract`, and `atLeast` with `event`",
                 "move it, or add what it goes with",
             )
+        } else if it.at_least.or(it.transactions.as_ref().and_then(|it| it.at_least))
+            == Some(Whole(0))
+        {
+            (
+                "this check cannot fail: every count is at least 0",
+                "raise `atLeast`, or remove the check",
+            )
         } else if !it.event.iter().all(is_canonical) {
             (
                 "`event` is not a canonical signature",

@@ -1,8 +1,10 @@
 //! SCENARIO, as far as `chainValidation` goes: its commands, its clock and its assertions.
 
+use std::sync::Arc;
+
 use alloy_primitives::keccak256;
 use assay_ledger::{
-    AccountFacts, AccountId, ContractId, Locator, Observed, Outage, Receipt, Status, TopicId,
+    AccountFacts, AccountId, ContractId, Entity, Locator, Outage, Record, Status, TopicId,
 };
 use serde_json::json;
 
@@ -59,13 +61,8 @@ pub async fn run(
             break;
         }
     }
-    let succeeded = signer
-        .activity
-        .transactions
-        .iter()
-        .filter(|it| it.outcome.status == Status::Success)
-        .count();
-    let (all, refused) = (signer.activity.transactions.len(), signer.activity.refusals.len());
+    let succeeded = signer.records.iter().filter(|it| it.status() == Status::Success).count();
+    let (all, refused) = (signer.records.len(), signer.refusals.len());
     validation.chain_counts = Some(
         json!({ "transactions": all, "succeeded": succeeded, "failed": all - succeeded, "rejections": refused }),
     );
@@ -73,26 +70,19 @@ pub async fn run(
 }
 
 fn in_words(signer: &Signer) -> String {
-    let sent = signer.activity.transactions.iter().map(|it| {
-        format!(
-            "- {} from {}: {} {}",
-            it.kind,
-            it.sender,
-            it.outcome.status.as_str_name(),
-            it.outcome.transaction
-        )
+    let sent = signer.records.iter().map(|it| {
+        format!("- {} from {}: {} {}", it.kind(), it.sender, it.status().as_str_name(), it.id)
     });
-    let refused = signer.activity.refusals.iter().map(|it| format!("- {it}"));
+    let refused = signer.refusals.iter().map(|it| format!("- {it}"));
     let newest = |lines: Vec<String>| lines[lines.len().saturating_sub(LISTED)..].to_vec();
     [newest(sent.collect()), newest(refused.collect())].concat().join("\n")
 }
 
 /// How it does not hold, if it does not.
 async fn judge(it: &ChainAssertion, signer: &Signer) -> Result<Option<String>, Outage> {
-    let succeeded =
-        || signer.activity.transactions.iter().filter(|it| it.outcome.status == Status::Success);
-    let newest = |pick: fn(&Receipt) -> Option<u64>| {
-        succeeded().flat_map(|it| &it.made).filter_map(pick).max()
+    let succeeded = || signer.records.iter().filter(|it| it.status() == Status::Success);
+    let newest = |is_wanted: fn(&Entity) -> bool| {
+        succeeded().flat_map(|it| it.created()).filter(is_wanted).map(Entity::number).max()
     };
     let at_least = |least: i64, found: usize, what: String| {
         ((found as i64) < least)
@@ -109,8 +99,8 @@ async fn judge(it: &ChainAssertion, signer: &Signer) -> Result<Option<String>, O
     }
     if let Some(wanted) = &it.transactions {
         let payer = payer_of(wanted.payer).await?;
-        let fits = |it: &&Observed| {
-            it.kind == wanted.r#type.0 && payer.is_none_or(|payer| payer == it.sender)
+        let fits = |it: &&Arc<Record>| {
+            it.kind() == wanted.r#type.0 && payer.is_none_or(|payer| payer == it.sender)
         };
         let what = format!(
             "successful {}{} transaction",
@@ -125,7 +115,7 @@ async fn judge(it: &ChainAssertion, signer: &Signer) -> Result<Option<String>, O
     }
     if let Some(wanted) = &it.rejections {
         let payer = payer_of(wanted.payer).await?;
-        let fitting = signer.activity.refusals.iter().filter(|it| {
+        let fitting = signer.refusals.iter().filter(|it| {
             wanted.r#type.as_ref().is_none_or(|kind| kind.0 == it.kind)
                 && payer.is_none_or(|_| payer == it.payer)
         });
@@ -140,8 +130,9 @@ async fn judge(it: &ChainAssertion, signer: &Signer) -> Result<Option<String>, O
         }));
     }
     if let Some(subject) = it.topic {
-        let Some(topic) =
-            number(subject, newest(|it| Some(it.topic?.0)), signer).await?.map(TopicId)
+        let Some(topic) = number(subject, newest(|it| matches!(it, Entity::Topic(_))), signer)
+            .await?
+            .map(TopicId)
         else {
             return Ok(Some("no topic was created".to_owned()));
         };
@@ -153,10 +144,13 @@ async fn judge(it: &ChainAssertion, signer: &Signer) -> Result<Option<String>, O
         });
     }
 
-    let contract =
-        number(it.contract.unwrap_or(Subject(None)), newest(|it| Some(it.contract?.0)), signer)
-            .await?
-            .map(ContractId);
+    let contract = number(
+        it.contract.unwrap_or(Subject(None)),
+        newest(|it| matches!(it, Entity::Contract(_))),
+        signer,
+    )
+    .await?
+    .map(ContractId);
     let has_code = match contract {
         Some(contract) => signer.ledger.has_code(contract).await?,
         None => false,
@@ -168,14 +162,10 @@ async fn judge(it: &ChainAssertion, signer: &Signer) -> Result<Option<String>, O
         ));
     }
     let Some(event) = &it.event else { return Ok(None) };
-    let (topic, mut found) = (keccak256(event), 0);
-    for transaction in succeeded().filter(|it| it.evm_hash.is_some()) {
-        let logs = signer.ledger.execution(transaction.outcome.transaction).await?.logs;
-        found += logs
-            .iter()
-            .filter(|log| log.emitter == contract && log.topics.first() == Some(&topic))
-            .count();
-    }
+    let topic = keccak256(event);
+    let logs = succeeded().flat_map(|record| record.logs());
+    let found =
+        logs.filter(|log| log.emitter == contract && log.topics.first() == Some(&topic)).count();
     Ok(at_least(it.at_least.map_or(1, |it| it.0), found, format!("{event} event")))
 }
 
@@ -223,7 +213,7 @@ async fn messages(topic: TopicId, enough: i64, signer: &Signer) -> Result<Option
         let Some(page) = signer.ledger.topic_entries(topic, below).await? else { return Ok(None) };
         found += page
             .iter()
-            .filter(|it| it.consensus > signer.since && signer.watch.accounts.contains(&it.payer))
+            .filter(|it| it.consensus > signer.since && signer.history.is_own(it.consensus))
             .count();
         below = page
             .last()

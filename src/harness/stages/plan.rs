@@ -10,7 +10,7 @@ use crate::harness::unswept::Unswept;
 use crate::harness::{Abort, Finding, Progress, Validation};
 use crate::plan::Scenario;
 use crate::report::{Recorder, sweep_warnings};
-use crate::runner::{self, Event, Options, Reporter, Verdict};
+use crate::runner::{self, Event, Options, Rehearsal, Reporter, Verdict};
 
 pub async fn run(
     site: &Site<'_>,
@@ -30,16 +30,20 @@ pub async fn run(
     plan.folder.clone_from(&site.workspace);
     let (ledger, cap) =
         (side.connection.ledger(site.setup.max_hbar), Cap { max_hbar: site.setup.max_hbar });
+    let mut rehearsed = Rehearsal::default();
     if let Some(terms) = ledger.terms() {
+        let estimate = estimate(&plan, Some(terms)).await?;
         // By now something has been spent, so this is no longer a mistake that cost nothing.
-        cap.admit(&estimate(&plan, Some(terms)).await?, terms)
+        cap.admit(&estimate, terms)
             .map_err(|fault| Abort::infrastructure(fault.cause, &fault.fix))?;
+        rehearsed = estimate.statuses;
     }
     let _mark = Unswept::note(site, &*ledger)?;
     let options = Options {
         network: side.network.name,
         secrets: site.secrets.clone(),
         keep_actors: !settings.sweep,
+        rehearsed,
         traces: site.setup.traces,
         interrupt: site.setup.interrupt.clone(),
         ..Options::default()

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use alloy_dyn_abi::{DynSolValue, JsonAbiExt};
 use alloy_json_abi::{Error, JsonAbi};
-use assay_ledger::{Outage, Outcome, Status, revert_reason};
+use assay_ledger::{Outage, Outcome, Record, Status, revert_reason};
 
 use super::show;
 use crate::runner::World;
@@ -20,8 +20,12 @@ pub struct Revert {
 impl Revert {
     /// What the transaction's code reverted with.
     pub async fn of(outcome: &Outcome, world: &World<'_>) -> Result<Self, Outage> {
-        let data = world.ledger.execution(outcome.transaction).await?.revert_data;
-        Ok(Self::decode(data, &outcome.failed_system_calls(), world))
+        Ok(Self::in_record(&world.ledger.record(outcome.transaction).await?, world))
+    }
+
+    pub fn in_record(record: &Record, world: &World<'_>) -> Self {
+        let data = record.evm.as_ref().map(|evm| evm.revert_data.clone()).unwrap_or_default();
+        Self::decode(data, &record.failed_system_calls(), world)
     }
 
     /// A number in a custom error is named if it is one of `codes`, or if its parameter says that it is a code.

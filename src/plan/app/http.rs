@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use assay_ledger::{Asset, Outage, TokenId};
+use assay_ledger::{Asset, Outage, TokenId, TransactionId};
 use async_trait::async_trait;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -12,10 +12,11 @@ use serde::Deserialize;
 
 use super::{Action, DEFAULT_TIMEOUT, Reply};
 use crate::diagnostic::{Problem, quoted};
+use crate::plan::json::{Filled, check_pattern};
 use crate::plan::operations::{Operation, Origin, one_of};
 use crate::plan::refs::Ref;
 use crate::plan::scope::Scope;
-use crate::plan::text::{Memo, Piece, Text, fill, fill_json, pieces};
+use crate::plan::text::{Memo, Piece, Text, fill, pieces};
 use crate::plan::values::{Period, PositiveHbar, Whole};
 use crate::runner::{Turn, World};
 use crate::toll::Buyer;
@@ -64,12 +65,12 @@ struct Pay {
 
 impl Operation for Http {
     fn describe(&self) -> String {
-        format!(
-            "{} {} {}",
-            if self.pay.is_some() { "pays for" } else { "sends" },
-            self.verb,
-            self.url.value
-        )
+        let act = match self.pay {
+            Some(_) if self.must_pay() => "pays for",
+            Some(_) => "offers to pay for",
+            None => "sends",
+        };
+        format!("{act} {} {}", self.verb, self.url.value)
     }
 
     fn check(&mut self, origin: &Origin, scope: &mut Scope) -> Result<(), Problem> {
@@ -112,6 +113,9 @@ impl Operation for Http {
                 );
             }
         }
+        if let Some(returns) = &self.returns {
+            check_pattern(returns, "returns", origin.span)?;
+        }
         self.base = scope.app_url.clone();
         self.check_url().map_err(|problem| problem.at(self.url.span))
     }
@@ -122,6 +126,11 @@ impl Operation for Http {
 }
 
 impl Http {
+    /// A step that expects to be turned away may end without having paid.
+    fn must_pay(&self) -> bool {
+        self.pay.is_some() && self.status.is_none_or(|status| status.0 < 400)
+    }
+
     fn resolve(&self, text: &str) -> Option<Url> {
         let joined = self.base.as_ref().map_or_else(|| Url::parse(text), |base| base.join(text));
         web::url(joined.ok()?.as_str())
@@ -168,17 +177,18 @@ impl Http {
             })?;
             headers.insert(name, value);
         }
-        let json = self.json.as_ref().map(|json| fill_json(json, world).0);
+        let json = self.json.as_ref().map(|json| Filled::new(json, world).to_string());
         let body = json.or(self.body.as_ref().map(|body| body.fill(world)));
         let request = web::client()?.request(self.verb.clone(), url).headers(headers);
         Ok(body.into_iter().fold(request, reqwest::RequestBuilder::body))
     }
 
-    async fn send(&self, turn: &Turn<'_>) -> Result<web::Reply, String> {
+    /// The reply, and the payment that was sent for it.
+    async fn send(&self, turn: &Turn<'_>) -> Result<(web::Reply, Option<TransactionId>), String> {
         let (world, limit) = (turn.world, self.timeout.unwrap_or(DEFAULT_TIMEOUT).0);
         let request = self.request(world)?;
         let Some(Spanned { value: pay, .. }) = &self.pay else {
-            return web::send(request, limit).await;
+            return Ok((web::send(request, limit).await?, None));
         };
         let buyer = Buyer {
             ledger: world.ledger,
@@ -188,7 +198,7 @@ impl Http {
             asset: pay.token.as_ref().map_or(Asset::Hbar, |token| Asset::Token(world.token(token))),
             most: pay.max_hbar.map(|it| it.0.0).or(pay.max_amount.map(|it| it.0)).unwrap_or(0),
         };
-        Ok(buyer.fetch(request, limit).await?.0)
+        buyer.fetch(request, limit).await
     }
 
     /// What was expected, and what came.
@@ -199,7 +209,7 @@ impl Http {
         world: &World<'_>,
     ) -> Option<(String, String)> {
         let (status, contains) = (reply.status, self.contains.as_ref().map(|it| it.fill(world)));
-        let returns = self.returns.as_ref().map(|json| fill_json(json, world));
+        let returns = self.returns.as_ref().map(|json| Filled::new(json, world));
         if !self.status.map_or(status.is_success(), |wanted| wanted.0 == i64::from(status.as_u16()))
         {
             let wanted = self.status.map_or("2xx".to_owned(), |wanted| wanted.to_string());
@@ -208,11 +218,12 @@ impl Http {
                 .unwrap_or_default();
             return Some((format!("get status {wanted}"), format!("it got {status}{why}")));
         }
-        let lacks_text =
-            contains.filter(|wanted| !body.contains(wanted)).map(|wanted| quoted(&wanted));
-        let lacked =
-            lacks_text.or(returns.filter(|json| !json.is_within(body)).map(|json| json.0))?;
-        Some((format!("get a reply with {lacked}"), format!("it got {}", quoted(body))))
+        if let Some(wanted) = contains.filter(|wanted| !body.contains(wanted)) {
+            let expected = format!("get a reply with {}", quoted(&wanted));
+            return Some((expected, format!("it got {}", quoted(body))));
+        }
+        let wanted = returns?;
+        Some((format!("get a reply with {wanted}"), wanted.difference(body)?))
     }
 }
 
@@ -224,7 +235,7 @@ impl Action for Http {
             Problem::new(format!("expected step `{}` to {expected}", step.id))
                 .label(step.span, found)
         };
-        let reply = match host
+        let (reply, payment) = match host
             .interrupt
             .run_until_cancelled(self.send(turn))
             .await
@@ -243,7 +254,13 @@ impl Action for Http {
         if reply.status == StatusCode::PAYMENT_REQUIRED && self.pay.is_none() {
             miss = miss.map(|problem| problem.help("to pay for it, add `pay: { maxHbar: 1 }`"));
         }
+        if miss.is_none() && self.must_pay() && payment.is_none() {
+            let found = format!("the server asked for no payment, and answered {}", reply.status);
+            let help = "have the server answer 402 with an x402 challenge, or remove `pay`";
+            miss = Some(missed(("pay".to_owned(), found)).help(help));
+        }
         Ok(Reply {
+            payment: payment.filter(|_| self.must_pay()),
             shown: ("the reply was", body.clone()),
             text: Some(body),
             headers: reply.headers,

@@ -6,7 +6,7 @@ mod script;
 
 use std::time::Duration;
 
-use assay_ledger::Outage;
+use assay_ledger::{Outage, TransactionId};
 use async_trait::async_trait;
 use reqwest::Url;
 use reqwest::header::HeaderMap;
@@ -39,6 +39,8 @@ pub struct Reply {
     pub headers: HeaderMap,
     /// What to show if the step fails, and a heading for it.
     pub shown: (&'static str, String),
+    /// The payment that the step signed, which must have been settled by its end.
+    pub payment: Option<TransactionId>,
     /// How it differs from what the step expects.
     pub miss: Option<Problem>,
 }

@@ -1,26 +1,21 @@
-//! What a contract says, and what it has logged.
+//! What a contract says when it is called.
 
 use alloy_dyn_abi::{DynSolValue, FunctionExt};
-use alloy_primitives::keccak256;
 use assay_ledger::{ContractId, ContractRead, Outage, Status};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Assertion, Finding, Read, nothing_to_compare};
-use crate::diagnostic::{Problem, count};
-use crate::plan::abi::{Argument, Arguments, EventKind, Invocation, Revert, show};
+use super::{Assertion, Finding, Read, cannot_fail, nothing_to_compare};
+use crate::diagnostic::Problem;
+use crate::plan::abi::{Argument, Arguments, Invocation, Revert, show};
 use crate::plan::refs::{AccountRef, Ref};
 use crate::plan::schema::SolidityValue;
 use crate::plan::scope::Scope;
-use crate::plan::values::{Bounds, Whole, bounded};
 use crate::runner::World;
 use crate::source::Span;
 use crate::yaml::{Node, Spanned};
-
-/// How many of the events that do not match a report lists.
-const MISFITS_SHOWN: usize = 3;
 
 /// What a function returns. The call changes nothing and costs nothing.
 #[derive(Deserialize, JsonSchema)]
@@ -55,10 +50,10 @@ struct Returns {
 
 /// What some of a row of values must be, by position.
 #[derive(Debug, Default)]
-struct Wanted(Vec<(usize, Argument)>);
+pub(super) struct Wanted(pub Vec<(usize, Argument)>);
 
 impl Wanted {
-    fn read(
+    pub fn read(
         owner: &str,
         parameters: &[alloy_json_abi::Param],
         node: &Node,
@@ -73,7 +68,7 @@ impl Wanted {
         }
     }
 
-    fn describe(&self, parameters: &[alloy_json_abi::Param]) -> String {
+    pub fn describe(&self, parameters: &[alloy_json_abi::Param]) -> String {
         let one = |(position, argument): &(usize, Argument)| match &*parameters[*position].name {
             name if name.is_empty() || self.0.len() == parameters.len() => argument.to_string(),
             name => format!("{name}: {argument}"),
@@ -81,7 +76,7 @@ impl Wanted {
         self.0.iter().map(one).collect::<Vec<_>>().join(", ")
     }
 
-    async fn values(&self, world: &World<'_>) -> Result<Vec<(usize, DynSolValue)>, Outage> {
+    pub async fn values(&self, world: &World<'_>) -> Result<Vec<(usize, DynSolValue)>, Outage> {
         let mut values = Vec::new();
         for (position, argument) in &self.0 {
             values.push((*position, argument.value(world).await?));
@@ -150,10 +145,21 @@ impl Assertion for Returns {
     }
 
     fn check(&self, span: Span, _: &Scope) -> Result<(), Problem> {
-        match self.equals.0.is_empty() && self.min.is_none() && self.max.is_none() {
-            true => Err(nothing_to_compare(span, "`equals`, `min` or `max`")),
-            false => Ok(()),
+        if !self.equals.0.is_empty() || self.max.is_some() {
+            return Ok(());
         }
+        match &self.min {
+            None => Err(nothing_to_compare(span, "`equals`, `min` or `max`")),
+            Some(Argument::Value(DynSolValue::Uint(min, _), _)) if min.is_zero() => {
+                let help = "write `equals`, a `min` above 0, or a `max`";
+                Err(cannot_fail(span, "every unsigned number is at least 0", help))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn subject(&self, world: &World<'_>) -> Option<u64> {
+        Some(world.contract(&self.contract).0)
     }
 
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
@@ -195,91 +201,5 @@ impl Assertion for Returns {
         }
         let actual = show(&values, world);
         Ok(Finding { holds, found: format!("it returns {actual}"), actual: Some(actual) })
-    }
-}
-
-/// How often this run's transactions made a contract or a token emit an event. By default, at least once.
-#[derive(Deserialize, JsonSchema)]
-#[expect(dead_code, reason = "the arguments are read once their types are known")]
-pub struct EventFields {
-    contract: Ref<ContractId>,
-    /// A name, or a signature such as `Paid(address indexed to, uint256 amount)`.
-    name: Spanned<String>,
-    /// A list of all its arguments, or a map of some.
-    #[schemars(with = "Option<SolidityValue>")]
-    args: Option<IgnoredAny>,
-    equals: Option<Whole<0>>,
-    min: Option<Whole<0>>,
-    max: Option<Whole<0>>,
-}
-
-#[derive(Debug)]
-struct Emitted {
-    contract: Ref<ContractId>,
-    event: EventKind,
-    arguments: Wanted,
-    times: Bounds<Whole<0>>,
-}
-
-pub(super) fn read_event(node: &Node, scope: &Scope) -> Read {
-    let fields: EventFields = scope.read(node)?;
-    let event = EventKind::read(scope.abi_of(&fields.contract).into_iter(), &fields.name)?;
-    let arguments =
-        node.get("args").map(|args| Wanted::read(event.name(), &event.parameters(), args, scope));
-    let arguments = arguments.transpose()?.unwrap_or_default();
-    let is_list =
-        |position: usize| !matches!(&*event.parameters()[position].ty, "string" | "bytes");
-    if arguments.0.iter().any(|(position, _)| event.is_hashed(*position) && is_list(*position)) {
-        return Err(Problem::new("a log holds only the hash of an indexed list or struct")
-            .at(fields.name.span)
-            .help("leave it out: `args` can be a map of some of the arguments"));
-    }
-    let mut times = bounded!(fields);
-    times.min = times.min.or(Some(Whole(1)).filter(|_| times.equals.or(times.max).is_none()));
-    Ok(Box::new(Emitted { contract: fields.contract, event, arguments, times }))
-}
-
-#[async_trait]
-impl Assertion for Emitted {
-    fn describe(&self) -> String {
-        let arguments = match self.arguments.describe(&self.event.parameters()) {
-            given if given.is_empty() => given,
-            given => format!("({given})"),
-        };
-        format!("{} emitted {} {}{arguments}", self.contract, self.times, self.event.name())
-    }
-
-    fn check(&self, span: Span, _: &Scope) -> Result<(), Problem> {
-        self.times.check(span)
-    }
-
-    async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
-        let (id, name) = (world.contract(&self.contract), self.event.name());
-        let mut wanted = self.arguments.values(world).await?;
-        for (_, value) in wanted.iter_mut().filter(|(position, _)| self.event.is_hashed(*position))
-        {
-            *value = DynSolValue::FixedBytes(keccak256(value.abi_encode_packed()), 32);
-        }
-        let logs = world.ledger.logs(id).await?;
-        if logs.is_empty() && !world.can_emit(&self.contract).await? {
-            return Ok(Finding::missing(&self.contract));
-        }
-        let events: Option<Vec<_>> = logs.iter().filter_map(|log| self.event.decode(log)).collect();
-        let Some(events) = events else {
-            let found = format!("its {name} has other `indexed` parameters than this signature");
-            return Ok(Finding { holds: false, found, actual: None });
-        };
-        let (fitting, others): (Vec<_>, Vec<_>) =
-            events.iter().partition(|values| are_among(&wanted, values));
-        let mut found = format!("it emitted {}", count(fitting.len(), "such event"));
-        if !others.is_empty() {
-            let shown = others
-                .iter()
-                .take(MISFITS_SHOWN)
-                .map(|values| format!("{name}({})", show(values, world)));
-            let more = if others.len() > MISFITS_SHOWN { " and others" } else { "" };
-            found += &format!(", besides {}{more}", shown.collect::<Vec<_>>().join(", "));
-        }
-        Ok(Finding::number(self.times, fitting.len() as i64, found))
     }
 }

@@ -3,6 +3,7 @@
 mod balance;
 mod claims;
 mod contract;
+mod event;
 mod schedule;
 mod token;
 mod topic;
@@ -10,11 +11,13 @@ mod transaction;
 
 use std::fmt::{Debug, Display};
 
-use assay_ledger::{Hbar, Outage};
+use assay_ledger::{Hbar, Locator, Outage};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+pub use self::event::Events;
+pub use self::topic::Topics;
 use super::refs::AccountRef;
 use super::schema::Form;
 use super::scope::Scope;
@@ -22,7 +25,7 @@ use super::values::{Bounds, HbarAmount, HbarBalance, Whole};
 use crate::diagnostic::Problem;
 use crate::runner::World;
 use crate::source::Span;
-use crate::yaml::Node;
+use crate::yaml::{Entry, Node};
 
 pub(super) const ALL: &[Form<Reader>] = &[
     form::<balance::AccountHbar>("accountHbar", "{ actor: bob, min: 7.5 }"),
@@ -46,9 +49,9 @@ pub(super) const ALL: &[Form<Reader>] = &[
         contract::read_returns,
         "{ contract: gold, function: 'totalSupply() returns (uint256)', equals: 1000 }",
     ),
-    Form::new::<contract::EventFields>(
+    Form::new::<event::Fields>(
         "event",
-        contract::read_event,
+        event::read,
         "{ contract: gold, name: 'Transfer(address indexed from, address indexed to, uint256 value)', args: { to: bob } }",
     ),
     form::<transaction::Transaction>("transaction", "{ id: '${receipt}' }"),
@@ -59,6 +62,11 @@ pub trait Assertion: Debug + Send + Sync {
     /// What must be so, as a sentence: "bob holds at least 4 HBAR".
     fn describe(&self) -> String;
 
+    /// [`Self::describe`], with the value of each `${…}` in its place.
+    fn describe_filled(&self, _world: &World<'_>) -> String {
+        self.describe()
+    }
+
     /// Checks what the fields' types cannot, when the plan is read.
     fn check(&self, _span: Span, _scope: &Scope) -> Result<(), Problem> {
         Ok(())
@@ -66,6 +74,15 @@ pub trait Assertion: Debug + Send + Sync {
 
     fn reads(&self) -> Reads<'_> {
         Reads::Anything
+    }
+
+    /// The number of the entity that it is about, so that a failure can say who else has touched that.
+    fn subject(&self, world: &World<'_>) -> Option<u64> {
+        let (Reads::Hbar(account) | Reads::Holdings(account)) = self.reads() else { return None };
+        match world.account(account) {
+            Locator::Id(id) => Some(id.0),
+            Locator::Alias(_) => None,
+        }
     }
 
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage>;
@@ -103,7 +120,10 @@ impl Finding {
 }
 
 /// What an assertion counts in.
-trait Amount: Copy + PartialOrd + Display + Debug + Send + Sync {
+pub(super) trait Amount: Copy + PartialOrd + Display + Debug + Send + Sync {
+    /// The most that there can be, in the smallest unit.
+    const MOST: i64;
+
     fn of(smallest_units: i64) -> Self;
 
     /// Without its unit.
@@ -111,6 +131,8 @@ trait Amount: Copy + PartialOrd + Display + Debug + Send + Sync {
 }
 
 impl Amount for Whole<0> {
+    const MOST: i64 = i64::MAX;
+
     fn of(smallest_units: i64) -> Self {
         Self(smallest_units)
     }
@@ -121,6 +143,8 @@ impl Amount for Whole<0> {
 }
 
 impl Amount for HbarBalance {
+    const MOST: i64 = Hbar::SUPPLY.0;
+
     fn of(smallest_units: i64) -> Self {
         HbarAmount(Hbar(smallest_units))
     }
@@ -155,6 +179,11 @@ pub(super) fn nothing_to_compare(span: Span, fields: &str) -> Problem {
     Problem::new("this assertion has nothing to compare").at(span).help(format!("add {fields}"))
 }
 
+/// `why` says what makes it always hold.
+pub(super) fn cannot_fail(span: Span, why: &str, help: &str) -> Problem {
+    Problem::new(format!("this check cannot fail: {why}")).at(span).help(help)
+}
+
 /// An assertion at its place in a plan.
 #[derive(Debug)]
 pub struct Check {
@@ -179,8 +208,13 @@ fn read<T: Assertion + DeserializeOwned + 'static>(node: &Node, scope: &Scope) -
     Ok(Box::new(scope.read::<T>(node)?))
 }
 
-pub(super) fn read_list(node: &Node, scope: &Scope) -> Result<Vec<Check>, Problem> {
-    node.items()?.iter().map(|item| read_one(item, scope)).collect()
+/// Reads the list under `assert`.
+pub(super) fn read_list(entry: &Entry, scope: &Scope) -> Result<Vec<Check>, Problem> {
+    if entry.value.is_nothing() || entry.value.items()?.is_empty() {
+        let why = format!("this `{}` is empty", entry.key);
+        return Err(cannot_fail(entry.key_span, &why, "list an assertion, or remove it"));
+    }
+    entry.value.items()?.iter().map(|item| read_one(item, scope)).collect()
 }
 
 fn read_one(item: &Node, scope: &Scope) -> Result<Check, Problem> {

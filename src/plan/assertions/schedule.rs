@@ -52,11 +52,15 @@ impl Assertion for Schedule {
         Reads::NoAccount
     }
 
+    fn subject(&self, world: &World<'_>) -> Option<u64> {
+        Some(world.schedule(&self.schedule).0)
+    }
+
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
         let Some(schedule) = world.ledger.schedule(world.schedule(&self.schedule)).await? else {
             return Ok(Finding::missing(&self.schedule));
         };
-        let status = schedule.execution.map(|(status, _)| status);
+        let status = schedule.status;
         let found = match status {
             Some(status) => format!("it ran, and its step got {}", status.as_str_name()),
             None if schedule.deleted => "it was deleted".to_owned(),

@@ -36,6 +36,10 @@ impl Assertion for Supply {
         Reads::NoAccount
     }
 
+    fn subject(&self, world: &World<'_>) -> Option<u64> {
+        Some(world.token(&self.token).0)
+    }
+
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
         let Some(token) = world.ledger.token(world.token(&self.token)).await? else {
             return Ok(Finding::missing(&self.token));
@@ -79,6 +83,10 @@ impl Assertion for State {
 
     fn reads(&self) -> Reads<'_> {
         Reads::NoAccount
+    }
+
+    fn subject(&self, world: &World<'_>) -> Option<u64> {
+        Some(world.token(&self.token).0)
     }
 
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
@@ -173,6 +181,10 @@ impl Assertion for NftOwner {
 
     fn reads(&self) -> Reads<'_> {
         Reads::NoAccount
+    }
+
+    fn subject(&self, world: &World<'_>) -> Option<u64> {
+        Some(world.token(&self.token).0)
     }
 
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {

@@ -1,7 +1,6 @@
 //! A transaction that the app says it sent.
 
-use alloy_primitives::B256;
-use assay_ledger::{Observed, Outage, Status, TransactionId};
+use assay_ledger::{Outage, Status, TransactionId};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,7 +10,7 @@ use crate::diagnostic::{Problem, quoted};
 use crate::plan::scope::Scope;
 use crate::plan::text::Text;
 use crate::plan::values::StatusName;
-use crate::runner::World;
+use crate::runner::{TransactionName, World};
 use crate::source::Span;
 
 /// That the run's accounts sent a transaction during this run.
@@ -23,29 +22,12 @@ pub struct Transaction {
     status: Option<StatusName>,
 }
 
-enum Named {
-    Id(TransactionId),
-    Scheduled(TransactionId),
-    Hash(B256),
-}
-
-impl Named {
-    fn parse(text: &str) -> Option<Self> {
-        let (id, named): (_, fn(TransactionId) -> Self) = match text.strip_suffix("?scheduled") {
-            Some(id) => (id, Self::Scheduled),
-            None => (text, Self::Id),
-        };
-        let id = id.parse().ok().or(TransactionId::from_mirror_form(id));
-        id.map(named).or(text.parse().ok().map(Self::Hash))
-    }
-
-    fn is(&self, transaction: &Observed) -> bool {
-        match self {
-            Self::Id(id) | Self::Scheduled(id) => {
-                transaction.outcome.transaction == *id
-                    && transaction.is_scheduled == matches!(self, Self::Scheduled(_))
-            }
-            Self::Hash(hash) => transaction.evm_hash == Some(*hash),
+fn parse_name(text: &str) -> Option<TransactionName> {
+    let parse_id = |id: &str| id.parse().ok().or(TransactionId::from_mirror_form(id));
+    match text.strip_suffix("?scheduled") {
+        Some(id) => parse_id(id).map(TransactionName::Scheduled),
+        None => {
+            parse_id(text).map(TransactionName::Id).or(text.parse().ok().map(TransactionName::Hash))
         }
     }
 }
@@ -64,9 +46,7 @@ impl Assertion for Transaction {
 
     fn check(&self, span: Span, scope: &Scope) -> Result<(), Problem> {
         let typed = self.id.typed();
-        match typed.contains("${")
-            || scope.captures.contains(typed)
-            || Named::parse(typed).is_some()
+        match typed.contains("${") || scope.captures.contains(typed) || parse_name(typed).is_some()
         {
             true => Ok(()),
             false => {
@@ -84,15 +64,13 @@ impl Assertion for Transaction {
 
     async fn judge(&self, world: &World<'_>) -> Result<Finding, Outage> {
         let typed = self.id.typed();
-        let is_name = !typed.contains("${") && Named::parse(typed).is_none();
+        let is_name = !typed.contains("${") && parse_name(typed).is_none();
         let text = if is_name { world.text_of(typed, None) } else { self.id.fill(world) };
-        let (status, found) = match Named::parse(text.trim())
-            .map(|it| world.host.find_seen(|seen| it.is(seen)))
-        {
+        let (status, found) = match parse_name(text.trim()).map(|it| world.history.named(it)) {
             None => (None, format!("{} is not a transaction's id or hash", quoted(&text))),
             Some(None) => (None, format!("the run's accounts did not send {text} during this run")),
-            Some(Some(Observed { outcome, .. })) => {
-                (Some(outcome.status), format!("{text} got {}", outcome.status.as_str_name()))
+            Some(Some(record)) => {
+                (Some(record.status()), format!("{text} got {}", record.status().as_str_name()))
             }
         };
         Ok(Finding {

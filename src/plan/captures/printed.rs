@@ -14,16 +14,30 @@ pub enum Picker {
     Regex(Pattern),
 }
 
+/// What was picked out.
+pub struct Picked {
+    /// A JSON string's own text, or else what was written.
+    pub text: String,
+    /// The value as it was written, if it was picked out of JSON.
+    pub json: Option<String>,
+}
+
+impl Picked {
+    pub fn plain(text: &str) -> Self {
+        Self { text: text.to_owned(), json: None }
+    }
+}
+
 impl Picker {
     /// The error says what is missing, as the rest of a sentence about the text.
-    pub fn pick(&self, text: &str) -> Result<String, String> {
+    pub fn pick(&self, text: &str) -> Result<Picked, String> {
         match self {
             Self::Regex(Pattern(regex)) => {
                 let found = regex.captures(text).and_then(|groups| {
                     groups.get(1).or(groups.get(0).filter(|_| groups.len() == 1))
                 });
                 found
-                    .map(|it| it.as_str().to_owned())
+                    .map(|it| Picked::plain(it.as_str()))
                     .ok_or_else(|| format!("has no match for {regex}"))
             }
             Self::Json(path) => {
@@ -114,8 +128,8 @@ fn members(path: &str) -> Option<Vec<String>> {
 }
 
 impl JsonPath {
-    /// A string's text, or any other value's JSON. Null counts as nothing.
-    fn find(&self, document: &RawValue) -> Option<String> {
+    /// Null counts as nothing.
+    fn find(&self, document: &RawValue) -> Option<Picked> {
         let found = self.members.iter().try_fold(document, |value, member| {
             match value.get().starts_with('[') {
                 true => serde_json::from_str::<Vec<&RawValue>>(value.get())
@@ -127,6 +141,8 @@ impl JsonPath {
                     .remove(member),
             }
         })?;
-        serde_json::from_str(found.get()).unwrap_or_else(|_| Some(found.get().to_owned()))
+        let json = found.get();
+        let text = serde_json::from_str(json).unwrap_or_else(|_| Some(json.to_owned()))?;
+        Some(Picked { text, json: Some(json.to_owned()) })
     }
 }

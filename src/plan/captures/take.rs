@@ -4,44 +4,36 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use alloy_dyn_abi::DynSolValue;
-use assay_ledger::{AccountId, Address, Locator, Outage, Outcome, Receipt, TokenId, TransactionId};
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use assay_ledger::{AccountId, Address, Entity, EventLog, Locator, Outage, Receipt, TokenId};
 
+use super::printed::Picked;
 use super::{Capture, Source, Use};
 use crate::diagnostic::{Problem, count, quoted};
 use crate::plan::abi::{EventKind, parse_scalar};
 use crate::plan::app::Reply;
 use crate::plan::refs::{Kind, Referent};
 use crate::process::MAX_STDOUT_BYTES;
-use crate::runner::{Entity, Halt, World};
+use crate::runner::{Halt, World};
 
 /// What a step left to capture from.
 #[derive(Default)]
 pub struct Evidence<'a> {
-    pub made: Vec<Receipt>,
-    /// Its transactions that ran the EVM.
-    pub executed: Vec<TransactionId>,
+    pub created: Vec<Entity>,
+    /// Oldest first.
+    pub logs: Vec<EventLog>,
     pub reply: Option<&'a Reply>,
     /// When each file that is to be read was last written, before the step.
     pub files: HashMap<PathBuf, SystemTime>,
 }
 
-impl From<&Outcome> for Evidence<'_> {
-    fn from(outcome: &Outcome) -> Self {
-        let executed =
-            outcome.with_inner().filter(|part| part.inner.is_empty()).map(|part| part.transaction);
-        Self {
-            made: outcome.made_inside().copied().collect(),
-            executed: executed.collect(),
-            ..Self::default()
-        }
-    }
-}
-
 /// What a capture found. An address or an id is both a value and, if anything is there, an entity.
+#[derive(Default)]
 pub struct Captured {
     pub entity: Option<Entity>,
     pub value: Option<DynSolValue>,
+    /// The value as it was written, if it was taken from JSON.
+    pub json: Option<String>,
 }
 
 /// `Err` inside `Ok` says why there is nothing to capture.
@@ -53,16 +45,23 @@ impl Capture {
         let value = match &self.source {
             Source::Created(kind) => {
                 return Captured {
-                    entity: Entity::from_receipt(*kind, &Receipt::BLANK),
-                    value: None,
+                    entity: kind.in_receipt(&Receipt::BLANK),
+                    ..Captured::default()
                 };
             }
+            // Text must not be empty, since a step may post it.
+            Source::Event { kind: DynSolType::String, .. } => None,
             Source::Event { kind, .. } => {
                 kind.abi_decode(&vec![0; 32 * (kind.minimum_words() + 1)]).ok()
             }
             _ => None,
         };
-        Captured { entity: None, value: Some(value.unwrap_or(DynSolValue::String("0".to_owned()))) }
+        let value = value.unwrap_or(DynSolValue::String("0".to_owned()));
+        Captured { value: Some(value), ..Captured::default() }
+    }
+
+    pub fn reads_logs(&self) -> bool {
+        matches!(self.source, Source::Event { .. })
     }
 
     /// The file that it reads, and when that was last written. `None` if there is none.
@@ -80,7 +79,7 @@ impl Capture {
                 logged(event, *position, evidence, world).await?
             }
             _ => match self.text(evidence, world) {
-                Ok(text) => self.put_to_use(world.host.secrets.redact(&text), world).await?,
+                Ok(picked) => self.put_to_use(picked, world).await?,
                 Err(why) => Err(why),
             },
         };
@@ -91,7 +90,7 @@ impl Capture {
         })
     }
 
-    fn text(&self, evidence: &Evidence<'_>, world: &World<'_>) -> Result<String, String> {
+    fn text(&self, evidence: &Evidence<'_>, world: &World<'_>) -> Result<Picked, String> {
         let reply = evidence.reply.ok_or("the step has no output")?;
         match &self.source {
             Source::Header(name) => {
@@ -99,7 +98,7 @@ impl Capture {
                     .headers
                     .get(name)
                     .ok_or_else(|| format!("the reply has no header {name}"))?;
-                Ok(String::from_utf8_lossy(value.as_bytes()).into_owned())
+                Ok(Picked::plain(&String::from_utf8_lossy(value.as_bytes())))
             }
             Source::File(typed, picker) => {
                 let (path, written) =
@@ -123,7 +122,10 @@ impl Capture {
     }
 
     /// Checks the text for all that the plan goes on to take it for.
-    async fn put_to_use(&self, text: String, world: &World<'_>) -> Found {
+    async fn put_to_use(&self, picked: Picked, world: &World<'_>) -> Found {
+        let text = world.host.secrets.redact(&picked.text);
+        // JSON with a key redacted from it may no longer be JSON.
+        let json = picked.json.filter(|_| text == picked.text);
         let (mut entity, shown) = (None, quoted(&text));
         if text.trim().is_empty() {
             return Ok(Err("it is empty, and so would match anything".to_owned()));
@@ -136,7 +138,7 @@ impl Capture {
                 Use::Solidity(_) => {}
                 Use::Entity(kinds) => {
                     entity =
-                        own_entity(&text, world).await?.filter(|it| kinds.contains(&it.kind()));
+                        own_entity(&text, world).await?.filter(|it| kinds.contains(&Kind::of(*it)));
                     if entity.is_none() {
                         let noun = if kinds[0] == Kind::Actor {
                             "an account".to_owned()
@@ -148,7 +150,7 @@ impl Capture {
                 }
             }
         }
-        Ok(Ok(Captured { entity, value: Some(DynSolValue::String(text)) }))
+        Ok(Ok(Captured { entity, value: Some(DynSolValue::String(text)), json }))
     }
 }
 
@@ -159,12 +161,14 @@ async fn own_entity(text: &str, world: &World<'_>) -> Result<Option<Entity>, Out
         Ok(alias) => world.ledger.account(alias).await?.map(|account| account.id),
         Err(_) => None,
     };
-    Ok(id.and_then(|id| world.made(id.0).or(world.actor_name(id).map(|_| Entity::Account(id)))))
+    Ok(id.and_then(|id| {
+        world.history.created(id.0).or(world.actor_name(id).map(|_| Entity::Account(id)))
+    }))
 }
 
 async fn created(kind: Kind, evidence: &Evidence<'_>, world: &World<'_>) -> Found {
     let made: Vec<_> =
-        evidence.made.iter().filter_map(|it| Entity::from_receipt(kind, it)).collect();
+        evidence.created.iter().copied().filter(|entity| Kind::of(*entity) == kind).collect();
     let [entity] = made[..] else {
         return Ok(Err(format!(
             "the step created {}",
@@ -179,6 +183,7 @@ async fn created(kind: Kind, evidence: &Evidence<'_>, world: &World<'_>) -> Foun
     Ok(Ok(Captured {
         entity: Some(entity),
         value: account.map(|it| DynSolValue::Address(it.evm_address.into())),
+        json: None,
     }))
 }
 
@@ -189,29 +194,18 @@ async fn logged(
     world: &World<'_>,
 ) -> Found {
     let mut why = format!("the step emitted no {}", event.name());
-    for &transaction in &evidence.executed {
-        for values in world
-            .ledger
-            .execution(transaction)
-            .await?
-            .logs
-            .iter()
-            .filter_map(|log| event.decode(log))
-        {
-            let Some(mut values) = values else {
-                why = format!(
-                    "its {} has other `indexed` parameters than this signature",
-                    event.name()
-                );
-                continue;
-            };
-            let value = values.swap_remove(position);
-            let entity = match value.as_address() {
-                Some(address) => entity_at(address.into(), world).await?,
-                None => None,
-            };
-            return Ok(Ok(Captured { entity, value: Some(value) }));
-        }
+    for values in evidence.logs.iter().filter_map(|log| event.decode(log)) {
+        let Some(mut values) = values else {
+            why =
+                format!("its {} has other `indexed` parameters than this signature", event.name());
+            continue;
+        };
+        let value = values.swap_remove(position);
+        let entity = match value.as_address() {
+            Some(address) => entity_at(address.into(), world).await?,
+            None => None,
+        };
+        return Ok(Ok(Captured { entity, value: Some(value), json: None }));
     }
     Ok(Err(why))
 }
@@ -225,5 +219,22 @@ pub async fn entity_at(address: Address, world: &World<'_>) -> Result<Option<Ent
         locator => {
             Ok(world.ledger.account(locator).await?.map(|account| Entity::Account(account.id)))
         }
+    }
+}
+
+impl Kind {
+    pub fn of(entity: Entity) -> Self {
+        match entity {
+            Entity::Account(_) => Self::Actor,
+            Entity::Token(_) => Self::Token,
+            Entity::Topic(_) => Self::Topic,
+            Entity::Contract(_) => Self::Contract,
+            Entity::Schedule(_) => Self::Schedule,
+        }
+    }
+
+    /// The entity of this kind that the receipt names.
+    pub fn in_receipt(self, receipt: &Receipt) -> Option<Entity> {
+        receipt.entities().find(|entity| Self::of(*entity) == self)
     }
 }

@@ -17,7 +17,7 @@ mod transfer;
 
 use std::fmt::Debug;
 
-use assay_ledger::{ContractId, Outage, Outcome, ScheduleId, Submission};
+use assay_ledger::{ContractId, Outage, Outcome, Submission};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -26,6 +26,7 @@ use self::token::{control, create, holder, supply, update};
 use super::Step;
 use super::app::{self, Action};
 use super::footprint::Touch;
+use super::keys::Authority;
 use super::refs::{ActorRef, Kind, Name, Ref};
 use super::schema::Form;
 use super::scope::Scope;
@@ -152,19 +153,19 @@ pub trait Operation: Debug + Send + Sync {
         None
     }
 
-    /// Whether Hedera takes the payer for the one who acts, so that the actor must pay.
+    /// Whether the payer would be taken for the one who acts, so that the actor must pay.
     fn actor_pays(&self) -> bool {
         false
+    }
+
+    /// The keys of authority that it needs. They sign by default only if they are the actor's.
+    fn authority(&self) -> Option<Authority> {
+        None
     }
 
     /// The steps that happen as part of it.
     fn parts(&self) -> &[Step] {
         &[]
-    }
-
-    /// The schedule that its signatures may set off.
-    fn signs_schedule(&self, _step: &Step) -> Option<Ref<ScheduleId>> {
-        None
     }
 
     /// The contract whose code it runs.
@@ -202,6 +203,9 @@ pub trait Operation: Debug + Send + Sync {
     async fn verify(&self, _turn: &Turn<'_>, _outcome: &Outcome) -> Result<(), Halt> {
         Ok(())
     }
+
+    /// Tells the scope which keys it hands to whom, so that later steps get the right payer.
+    fn note_keys(&self, _origin: &Origin, _scope: &mut Scope) {}
 
     /// Tells the world which keys it has handed to whom, so that later steps get the right signers.
     fn rekey(&self, _turn: &Turn<'_>, _certainty: Certainty) {}

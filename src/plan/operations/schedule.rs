@@ -13,8 +13,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Operation, Origin, Read};
+use crate::diagnostic::Problem;
 use crate::plan::Step;
 use crate::plan::footprint::Touch;
+use crate::plan::keys::{Authority, KeyRef, Role};
 use crate::plan::refs::{Kind, Ref};
 use crate::plan::schema::InnerStep;
 use crate::plan::scope::Scope;
@@ -56,6 +58,8 @@ pub struct Fields {
 struct Create {
     fields: Fields,
     step: Step,
+    /// Whether the step needs a key of the operator's, which the operator would give by paying.
+    keeps_operator_out: bool,
 }
 
 pub(super) fn read(node: &Node, origin: &Origin, scope: &mut Scope) -> Read {
@@ -77,7 +81,13 @@ pub(super) fn read(node: &Node, origin: &Origin, scope: &mut Scope) -> Read {
         return origin
             .refuse("`reverts` cannot go inside a schedule", "assert the schedule's `status`");
     }
-    Ok(Box::new(Create { fields, step }))
+    let authority = step.operation.authority();
+    let keeps_operator_out = !step.actor.is_operator()
+        && authority.is_some_and(|it| scope.operator_could_authorise(&it, &step.actor));
+    if keeps_operator_out {
+        scope.schedules_for_operator_keys.insert(origin.id.clone());
+    }
+    Ok(Box::new(Create { fields, step, keeps_operator_out }))
 }
 
 #[async_trait]
@@ -95,8 +105,8 @@ impl Operation for Create {
         Some(Kind::Schedule)
     }
 
-    fn signs_schedule(&self, step: &Step) -> Option<Ref<ScheduleId>> {
-        Some(Ref::Named(step.id.clone()))
+    fn actor_pays(&self) -> bool {
+        self.keeps_operator_out
     }
 
     fn footprint(&self, _: &Step) -> Vec<Touch> {
@@ -130,6 +140,11 @@ impl Operation for Create {
         Ok(turn.wrap(Data::ScheduleCreate(body), vec![inner]))
     }
 
+    fn note_keys(&self, origin: &Origin, scope: &mut Scope) {
+        let admin = KeyRef::from(origin.actor);
+        scope.hand_over(Some(origin.id), std::iter::once((Role::Admin, &admin)), origin);
+    }
+
     fn rekey(&self, turn: &Turn<'_>, _: Certainty) {
         turn.of(&self.step).rekey(Certainty::Maybe);
     }
@@ -139,6 +154,8 @@ impl Operation for Create {
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct Sign {
     schedule: Ref<ScheduleId>,
+    #[serde(skip)]
+    keeps_operator_out: bool,
 }
 
 #[async_trait]
@@ -147,8 +164,15 @@ impl Operation for Sign {
         format!("signs {}", self.schedule)
     }
 
-    fn signs_schedule(&self, _: &Step) -> Option<Ref<ScheduleId>> {
-        Some(self.schedule.clone())
+    fn check(&mut self, _: &Origin, scope: &mut Scope) -> Result<(), Problem> {
+        let name = self.schedule.name();
+        self.keeps_operator_out =
+            name.is_some_and(|it| scope.schedules_for_operator_keys.contains(it));
+        Ok(())
+    }
+
+    fn actor_pays(&self) -> bool {
+        self.keeps_operator_out
     }
 
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
@@ -168,6 +192,10 @@ pub struct Delete {
 impl Operation for Delete {
     fn describe(&self) -> String {
         format!("deletes {}", self.schedule)
+    }
+
+    fn authority(&self) -> Option<Authority> {
+        Authority::over(&self.schedule, |id| id.0, vec![Role::Admin])
     }
 
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {

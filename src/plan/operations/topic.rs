@@ -14,7 +14,7 @@ use super::{Operation, Origin};
 use crate::diagnostic::{Problem, quoted};
 use crate::plan::Step;
 use crate::plan::footprint::Touch;
-use crate::plan::keys::{KeyRef, Role};
+use crate::plan::keys::{Authority, KeyRef, Role};
 use crate::plan::refs::{Kind, Ref};
 use crate::plan::scope::Scope;
 use crate::plan::text::{Memo, Text};
@@ -41,7 +41,7 @@ pub struct Create {
     custom_fees: CustomFees,
 }
 
-/// The keys that later steps are signed with by default. A message is signed only by its actor.
+/// The keys with which a topic is changed or deleted.
 fn managing<'a>(
     admin: &'a Option<KeyRef>,
     fee_schedule: &'a Option<KeyRef>,
@@ -84,6 +84,10 @@ impl Operation for Create {
         keys(&self.submit_key).into_iter().for_each(|keys| _ = tx.submit_key(keys.key));
         keys(&self.fee_schedule_key).into_iter().for_each(|keys| _ = tx.fee_schedule_key(keys.key));
         Ok(turn.submission(tx, admin.into_iter().flat_map(|keys| keys.signers)))
+    }
+
+    fn note_keys(&self, origin: &Origin, scope: &mut Scope) {
+        scope.hand_over(Some(origin.id), managing(&self.admin_key, &self.fee_schedule_key), origin);
     }
 
     fn rekey(&self, turn: &Turn<'_>, certainty: Certainty) {
@@ -130,10 +134,17 @@ impl Operation for Update {
         }]
     }
 
+    fn authority(&self) -> Option<Authority> {
+        let mut roles = vec![Role::Admin];
+        if self.custom_fees.is_some() {
+            roles.push(Role::FeeSchedule);
+        }
+        Authority::over(&self.topic, |id| id.0, roles)
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (world, topic) = (turn.world, turn.world.topic(&self.topic));
-        let (mut tx, mut signers) =
-            (TopicUpdateTransaction::new(), world.holders(topic.0, Role::Admin));
+        let (mut tx, mut signers) = (TopicUpdateTransaction::new(), Vec::new());
         tx.topic_id(topic);
         self.memo.iter().for_each(|memo| _ = tx.topic_memo(memo.fill(world)));
         self.submit_key.iter().for_each(|key| _ = tx.submit_key(world.keys(key).key));
@@ -149,9 +160,16 @@ impl Operation for Update {
         }
         if let Some(fees) = &self.custom_fees {
             tx.custom_fees(fees.for_topic(turn));
-            signers.extend(world.holders(topic.0, Role::FeeSchedule));
         }
         Ok(turn.submission(tx, signers))
+    }
+
+    fn note_keys(&self, origin: &Origin, scope: &mut Scope) {
+        scope.hand_over(
+            self.topic.name(),
+            managing(&self.admin_key, &self.fee_schedule_key),
+            origin,
+        );
     }
 
     fn rekey(&self, turn: &Turn<'_>, certainty: Certainty) {
@@ -179,10 +197,14 @@ impl Operation for Delete {
         vec![Touch::Topic(self.topic.clone())]
     }
 
+    fn authority(&self) -> Option<Authority> {
+        Authority::over(&self.topic, |id| id.0, vec![Role::Admin])
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (mut tx, topic) = (TopicDeleteTransaction::new(), turn.world.topic(&self.topic));
         tx.topic_id(topic);
-        Ok(turn.submission(tx, turn.world.holders(topic.0, Role::Admin)))
+        Ok(turn.submission(tx, None))
     }
 }
 

@@ -77,7 +77,7 @@ struct StepKeys {
     actor: Option<ActorRef>,
     /// The Hedera status that the step must get. By default, SUCCESS.
     expect: Option<StatusName>,
-    /// Who signs besides the payer. By default the actor does, and every actor whose key is needed.
+    /// Who signs besides the payer. By default the actor does, and every actor whose consent is needed. Another actor's key over a token or a topic signs only if it is named here.
     signers: Option<Vec<ActorRef>>,
     /// Who pays the network fee, and so signs.
     payer: Option<ActorRef>,
@@ -103,8 +103,9 @@ pub fn schema() -> Value {
     (step["type"], step["minProperties"]) = (json!("object"), json!(1));
     let kinds: Map<_, _> = assertions::ALL.iter().map(Form::entry).collect();
     let statuses: Vec<_> = statuses().skip(1).map(|status| status.as_str_name()).collect();
-    for (key, kind) in [("assert", "array"), ("assertions", "array"), ("description", "string")] {
-        plan["properties"][key]["type"] = json!([kind, "null"]);
+    plan["properties"]["description"]["type"] = json!(["string", "null"]);
+    for key in ["assert", "assertions"] {
+        plan["properties"][key]["minItems"] = json!(1);
     }
     plan["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     plan["title"] = json!("assay plan");

@@ -78,6 +78,7 @@ fn steps(steps: &[StepRow]) -> Markup {
                 td { (mark(step.verdict)) }
                 td {
                     (link(step.url.as_deref(), &step.description))
+                    @if !step.other_signers.is_empty() { span.dim { " (signed also by " (printable(&step.other_signers.join(", "))) ")" } }
                     @if step.after_end { span.dim { " (already sent when the plan ended)" } }
                     @for status in &step.failed_system_calls { div.warning { "a system-contract call failed with " (status) } }
                 }

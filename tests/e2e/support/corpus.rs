@@ -291,9 +291,9 @@ passing_on! {
     async fn pending_airdrops(receiver: AccountId, token: TokenId) -> Result<Vec<PendingAirdrop>, Outage>;
     async fn schedule(schedule: ScheduleId) -> Result<Option<ScheduleFacts>, Outage>;
     async fn topic_entries(topic: TopicId, below: Option<u64>) -> Result<Option<Vec<TopicEntry>>, Outage>;
-    async fn movements(transaction: TransactionId) -> Result<Vec<Movement>, Outage>;
-    async fn execution(transaction: TransactionId) -> Result<Execution, Outage>;
+    async fn record(transaction: TransactionId) -> Result<Record, Outage>;
+    async fn records_after(after: Timestamp, matters: &(dyn Fn(u64) -> bool + Sync)) -> Result<Records, Outage>;
     async fn read_contract(read: &ContractRead) -> Result<(Status, Vec<u8>), Outage>;
-    async fn logs(emitter: ContractId) -> Result<Vec<EventLog>, Outage>;
+    async fn logs(emitter: ContractId, after: Timestamp) -> Result<Vec<EventLog>, Outage>;
     async fn sweep() -> Option<Sweep>;
 }

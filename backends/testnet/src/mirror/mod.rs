@@ -1,7 +1,7 @@
 //! The mirror's REST API, read so that no reply is older than the last catch-up.
 
-mod activity;
 mod contracts;
+mod history;
 mod http;
 pub mod replies;
 
@@ -17,6 +17,8 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep_until};
 use url::Url;
 
+pub(crate) use self::contracts::Call;
+pub(crate) use self::history::{Family, families};
 pub(crate) use self::http::{Http, Reply};
 use self::replies::Page;
 use crate::locked;
@@ -72,6 +74,11 @@ impl Mirror {
         self.http.origin()
     }
 
+    /// From now on, no read is answered by a reply that was cached before.
+    pub(crate) fn forget_replies(&self) {
+        locked(&self.freshness).begin_epoch();
+    }
+
     /// One request that may come from a cache, with its own deadline.
     pub(crate) async fn get_by<T: DeserializeOwned>(
         &self,
@@ -114,7 +121,25 @@ impl Mirror {
         Ok(reply.body)
     }
 
-    /// Every row of a list, following its `next` links. An unknown subject has no rows.
+    /// [`Self::get_fresh`] for what is known to exist, so that a 404 comes from a replica that trails.
+    async fn get_existing<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        readers: Readers,
+    ) -> Result<T, Outage> {
+        let mut retry = Retry::recovering(Instant::now() + self.timeout);
+        loop {
+            if let Some(reply) = self.get_fresh(path, readers).await? {
+                return Ok(reply);
+            }
+            if !retry.pause().await {
+                let route = path.split('?').next().unwrap_or(path);
+                return Err(Outage::Contradiction(format!("it has no {route}")));
+            }
+        }
+    }
+
+    /// Every row of a list, following its `next` links. Its subject must be known to exist.
     pub async fn list<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -135,8 +160,7 @@ impl Mirror {
     ) -> Result<(Vec<T>, bool), Outage> {
         let (mut rows, mut path) = (Vec::new(), path.to_owned());
         for _ in 0..pages {
-            let page: Option<Page<T>> = self.get_fresh(&path, readers).await?;
-            let Some(page) = page else { return Ok((rows, true)) };
+            let page: Page<T> = self.get_existing(&path, readers).await?;
             rows.extend(page.rows);
             let Some(next) = page.links.next else { return Ok((rows, true)) };
             // Only the path is followed, so a link cannot lead to another host.
@@ -173,6 +197,15 @@ impl Mirror {
         self.list(&format!("/accounts/{receiver}/airdrops/pending?{PAGE}"), readers).await
     }
 
+    /// Those that the account has sent, and that are still pending.
+    pub(crate) async fn outstanding_airdrops(
+        &self,
+        sender: AccountId,
+        readers: Readers,
+    ) -> Result<Vec<replies::Airdrop>, Outage> {
+        self.list(&format!("/accounts/{sender}/airdrops/outstanding?{PAGE}"), readers).await
+    }
+
     pub async fn token(
         &self,
         token: TokenId,
@@ -194,42 +227,25 @@ impl Mirror {
             .await
     }
 
-    pub async fn allowance(
+    /// All that the owner has given for HBAR or for a token, or only those to `spender`.
+    pub async fn allowances(
         &self,
         owner: AccountId,
-        spender: AccountId,
+        spender: Option<AccountId>,
         asset: Asset,
         readers: Readers,
-    ) -> Result<i64, Outage> {
-        let (route, token) = match asset {
-            Asset::Hbar => ("crypto", None),
-            Asset::Token(token) => ("tokens", Some(token)),
-        };
-        let path = format!("/accounts/{owner}/allowances/{route}?{PAGE}&spender.id={spender}");
-        let rows: Vec<replies::Allowance> = self.list(&path, readers).await?;
-        Ok(rows
-            .iter()
-            .find(|it| (it.spender, it.token_id) == (spender, token))
-            .map_or(0, |it| it.amount))
+    ) -> Result<Vec<replies::Allowance>, Outage> {
+        let route = if asset == Asset::Hbar { "crypto" } else { "tokens" };
+        let filter = spender.map(|spender| format!("&spender.id={spender}")).unwrap_or_default();
+        self.list(&format!("/accounts/{owner}/allowances/{route}?{PAGE}{filter}"), readers).await
     }
 
-    /// The schedule, and the row of its transaction if that has run.
     pub async fn schedule(
         &self,
         schedule: ScheduleId,
         readers: Readers,
-    ) -> Result<Option<(replies::Schedule, Option<replies::Transaction>)>, Outage> {
-        let found: Option<replies::Schedule> =
-            self.get_fresh(&format!("/schedules/{schedule}"), readers).await?;
-        let Some(time) = found.as_ref().and_then(|it| it.executed_timestamp) else {
-            return Ok(found.map(|it| (it, None)));
-        };
-        let rows =
-            self.list(&format!("/transactions?timestamp={time}&{PAGE}"), Readers::ThisRun).await?;
-        let row = rows.into_iter().next().ok_or_else(|| {
-            Outage::Mirror(format!("it does not show the run of schedule {schedule}"))
-        })?;
-        Ok(found.map(|it| (it, Some(row))))
+    ) -> Result<Option<replies::Schedule>, Outage> {
+        self.get_fresh(&format!("/schedules/{schedule}"), readers).await
     }
 
     pub async fn topic_entries(
@@ -240,12 +256,14 @@ impl Mirror {
     ) -> Result<Option<Vec<TopicEntry>>, Outage> {
         let path = format!("/topics/{topic}/messages?{PAGE}&order=desc");
         let page: Option<Page<replies::TopicMessage>> = match below {
-            // What lies under a known sequence number never changes.
-            Some(below) => self.get(&format!("{path}&sequencenumber=lt:{below}")).await?.body,
+            Some(below) => {
+                let path = format!("{path}&sequencenumber=lt:{below}");
+                self.get_fresh(&path, Readers::ThisRun).await?
+            }
             None => self.get_fresh(&path, readers).await?,
         };
-        let entries: Vec<_> =
-            page.into_iter().flat_map(|page| page.rows).map(TopicEntry::from).collect();
+        let Some(page) = page else { return Ok(None) };
+        let entries: Vec<_> = page.rows.into_iter().map(TopicEntry::from).collect();
         // The mirror gives an unknown topic an empty list, not a 404.
         let exists = !entries.is_empty() || self.topic(topic).await?.is_some();
         Ok(exists.then_some(entries))
@@ -284,7 +302,7 @@ impl Mirror {
             let rows = self.transaction(transaction, deadline).await?;
             match rows.iter().find(|row| row.is_decisive()) {
                 Some(row) if row.result == node.as_str_name() => {
-                    locked(&self.freshness).begin_epoch();
+                    self.forget_replies();
                     return Ok(rows);
                 }
                 Some(row) => {

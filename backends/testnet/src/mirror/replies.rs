@@ -2,8 +2,9 @@
 
 use assay_ledger::{
     AccountId, Address, Asset, Chunk, ContractId, ExchangeRate, FileId, Hbar, Movement, NftId,
-    NftMove, Outage, Outcome, PublicKey, Receipt, RelationFacts, ScheduleId, Status, Timestamp,
-    TokenFacts, TokenId, TopicEntry, TopicId, TransactionId, TransactionKind, net_movements, proto,
+    NftMove, Outage, Outcome, Part, PublicKey, Receipt, RelationFacts, ScheduleId, Status,
+    Timestamp, TokenFacts, TokenId, TopicEntry, TopicId, TransactionId, TransactionKind, is_child,
+    net_movements, proto,
 };
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -16,6 +17,7 @@ pub struct Page<T> {
     #[serde(alias = "airdrops", alias = "messages", alias = "nodes", alias = "results")]
     #[serde(alias = "accounts", alias = "tokens", alias = "transactions")]
     #[serde(alias = "allowances", alias = "nfts", alias = "logs")]
+    #[serde(alias = "actions", alias = "blocks")]
     pub rows: Vec<T>,
     #[serde(default)]
     pub links: Links,
@@ -59,6 +61,8 @@ impl Account {
 #[derive(Debug, Deserialize)]
 pub struct Balance {
     balance: i64,
+    /// When it last changed.
+    pub timestamp: Option<Timestamp>,
     /// The first 50 in a list of accounts, or the first 1,000 of one.
     #[serde(default)]
     pub tokens: Vec<Holding>,
@@ -82,6 +86,7 @@ pub struct Holding {
 pub struct Relation {
     pub token_id: TokenId,
     pub balance: i64,
+    pub created_timestamp: Option<Timestamp>,
     automatic_association: Option<bool>,
     freeze_status: Option<String>,
     kyc_status: Option<String>,
@@ -106,9 +111,16 @@ pub struct Token {
     #[serde(rename = "type")]
     kind: String,
     #[serde(deserialize_with = "quoted_number")]
-    total_supply: i64,
+    pub total_supply: i64,
     pause_status: Option<String>,
     pub deleted: Option<bool>,
+    pub modified_timestamp: Option<Timestamp>,
+}
+
+impl Token {
+    pub fn is_paused(&self) -> bool {
+        self.pause_status.as_deref() == Some("PAUSED")
+    }
 }
 
 impl From<Token> for TokenFacts {
@@ -117,7 +129,7 @@ impl From<Token> for TokenFacts {
             is_nft: token.kind == "NON_FUNGIBLE_UNIQUE",
             supply: token.total_supply,
             treasury: token.treasury_account_id,
-            paused: token.pause_status.as_deref() == Some("PAUSED"),
+            paused: token.is_paused(),
             deleted: token.deleted == Some(true),
             shorts_receivers: token
                 .custom_fees
@@ -165,13 +177,28 @@ pub struct Nft {
     pub serial_number: i64,
     /// `None` once it is burned.
     pub account_id: Option<AccountId>,
+    pub modified_timestamp: Option<Timestamp>,
 }
 
 #[derive(Debug, Deserialize)]
 pub struct Allowance {
+    /// What remains.
     pub amount: i64,
+    pub amount_granted: i64,
     pub spender: AccountId,
     pub token_id: Option<TokenId>,
+    pub timestamp: Validity,
+}
+
+/// Since when a row has been as it is.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Validity {
+    pub from: Timestamp,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Block {
+    pub number: u64,
 }
 
 #[derive(Debug, Deserialize)]
@@ -194,8 +221,17 @@ pub struct Airdrop {
     /// `None` for an NFT.
     pub amount: Option<i64>,
     pub serial_number: Option<i64>,
+    pub receiver_id: AccountId,
     pub sender_id: AccountId,
     pub token_id: TokenId,
+    pub timestamp: Validity,
+}
+
+impl Airdrop {
+    /// `None` for a fungible token, to which some mirrors give the serial number 0.
+    pub fn serial(&self) -> Option<i64> {
+        self.serial_number.filter(|serial| *serial > 0)
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -244,9 +280,10 @@ impl From<TopicMessage> for TopicEntry {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Transaction {
     pub consensus_timestamp: Timestamp,
+    pub parent_consensus_timestamp: Option<Timestamp>,
     pub transaction_id: String,
     #[serde(rename = "name")]
     pub kind: TransactionKind,
@@ -261,31 +298,72 @@ pub struct Transaction {
     #[serde(default, rename = "memo_base64", deserialize_with = "base64_bytes")]
     pub memo: Vec<u8>,
     #[serde(default)]
-    transfers: Vec<Transfer>,
+    pub transfers: Vec<Transfer>,
     #[serde(default)]
-    token_transfers: Vec<Transfer>,
+    pub token_transfers: Vec<Transfer>,
     #[serde(default)]
     staking_reward_transfers: Vec<Transfer>,
     #[serde(default)]
-    nft_transfers: Vec<NftTransfer>,
+    pub nft_transfers: Vec<NftTransfer>,
 }
 
-#[derive(Debug, Deserialize)]
-struct NftTransfer {
-    token_id: TokenId,
-    serial_number: i64,
-    sender_account_id: Option<AccountId>,
-    receiver_account_id: Option<AccountId>,
+#[derive(Clone, Debug, Deserialize)]
+pub struct NftTransfer {
+    pub token_id: TokenId,
+    pub serial_number: i64,
+    pub sender_account_id: Option<AccountId>,
+    pub receiver_account_id: Option<AccountId>,
 }
 
-#[derive(Debug, Deserialize)]
-struct Transfer {
-    account: AccountId,
-    amount: i64,
-    token_id: Option<TokenId>,
+#[derive(Clone, Debug, Deserialize)]
+pub struct Transfer {
+    pub account: AccountId,
+    pub amount: i64,
+    /// `None` for HBAR.
+    pub token_id: Option<TokenId>,
+    /// Whether it spends an allowance.
+    pub is_approval: Option<bool>,
+}
+
+impl Transfer {
+    pub fn asset(&self) -> Asset {
+        self.token_id.map_or(Asset::Hbar, Asset::Token)
+    }
 }
 
 impl Transaction {
+    pub fn is_child(&self) -> bool {
+        is_child(self.kind, self.nonce, self.scheduled, self.parent_consensus_timestamp.is_some())
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.result == Status::Success.as_str_name()
+    }
+
+    pub fn part(&self) -> Result<Part, Outage> {
+        Ok(Part {
+            time: self.consensus_timestamp,
+            kind: self.kind,
+            status: self.status()?,
+            entity: self.entity_id.map(|id| id.0),
+        })
+    }
+
+    /// The numbers of the accounts, tokens and other entities that it names.
+    pub fn entities(&self) -> impl Iterator<Item = u64> {
+        let mut accounts: Vec<_> = self.payer().into_iter().chain(self.entity_id).collect();
+        let mut tokens = Vec::new();
+        for transfer in self.transfers.iter().chain(&self.token_transfers) {
+            accounts.push(transfer.account);
+            tokens.extend(transfer.token_id);
+        }
+        for nft in &self.nft_transfers {
+            accounts.extend(nft.sender_account_id.into_iter().chain(nft.receiver_account_id));
+            tokens.push(nft.token_id);
+        }
+        accounts.into_iter().map(|id| id.0).chain(tokens.into_iter().map(|id| id.0))
+    }
+
     /// Whether this row decided its transaction id, unlike a child or a duplicate.
     pub fn is_decisive(&self) -> bool {
         self.nonce == 0
@@ -330,7 +408,7 @@ impl Transaction {
     /// What it moved, with the network fee and any staking rewards that it set off left out.
     pub fn movements(&self, payer: AccountId) -> Result<Vec<Movement>, Outage> {
         let movement = |transfer: &Transfer, sign: i64| Movement {
-            asset: transfer.token_id.map_or(Asset::Hbar, Asset::Token),
+            asset: transfer.asset(),
             account: transfer.account,
             amount: transfer.amount.saturating_mul(sign),
         };

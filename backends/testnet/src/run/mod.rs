@@ -1,5 +1,9 @@
 //! [`Ledger`] for one run on a real network.
 
+mod confirm;
+mod doubts;
+mod reads;
+mod records;
 mod schedules;
 
 use std::collections::HashSet;
@@ -13,13 +17,17 @@ use assay_ledger::*;
 use futures_util::future::{Either, select};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use secrecy::SecretString;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::confirm::Shown;
+use self::records::Schedules;
 use crate::budget::{Budget, Denial, Grant};
 use crate::delivery::{self, deliver};
 use crate::journal::{Journal, Sent};
-use crate::mirror::{Mirror, Readers, replies};
+use crate::known::Known;
+use crate::mirror::{Mirror, Readers};
 use crate::retry::sleep;
 use crate::signer::Signer;
 use crate::sweep::{self, Sweeper};
@@ -27,8 +35,8 @@ use crate::{Session, custom_fees};
 
 /// Each transaction on its way polls a node about eight times a second.
 const TRANSACTIONS_AT_ONCE: usize = 32;
-/// Each row that is awaited polls the mirror about five times a second.
-const ROWS_AT_ONCE: usize = 8;
+/// Between two reads of the same thing, so that the second is not of the same moment.
+const REREAD_PAUSE: Duration = Duration::from_millis(500);
 const SCHEDULE_PATIENCE: Duration = Duration::from_secs(5);
 const BUDGET_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -40,6 +48,10 @@ pub struct TestnetLedger {
     /// interrupted is still settled, and what it created is still swept.
     sending: TaskTracker,
     confirming: tokio::sync::Mutex<()>,
+    confirming_refusals: tokio::sync::Mutex<()>,
+    shown: Mutex<Shown>,
+    known: Mutex<Known>,
+    schedules: Mutex<Schedules>,
 }
 
 #[derive(Debug)]
@@ -53,6 +65,8 @@ impl TestnetLedger {
     /// Apart from its sweep, the run takes no more than `most` from the operator.
     pub fn new(session: Arc<Session>, most: Hbar) -> Self {
         let journal = Mutex::new(Journal::new(Budget::new(most)));
+        let mut known = Known::default();
+        known.note_address(session.operator.id, session.operator.evm_address);
         Self {
             id: RunId::random(),
             shared: Arc::new(Shared {
@@ -62,6 +76,10 @@ impl TestnetLedger {
             }),
             sending: TaskTracker::new(),
             confirming: tokio::sync::Mutex::default(),
+            confirming_refusals: tokio::sync::Mutex::default(),
+            shown: Mutex::default(),
+            known: Mutex::new(known),
+            schedules: Mutex::default(),
         }
     }
 
@@ -71,6 +89,22 @@ impl TestnetLedger {
 
     fn journal(&self) -> MutexGuard<'_, Journal> {
         locked(&self.shared.journal)
+    }
+
+    fn mirror(&self) -> &Mirror {
+        &self.session().mirror
+    }
+
+    fn shown(&self) -> MutexGuard<'_, Shown> {
+        locked(&self.shown)
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        locked(&self.known)
+    }
+
+    fn schedules(&self) -> MutexGuard<'_, Schedules> {
+        locked(&self.schedules)
     }
 
     async fn send(&self, submission: Submission) -> Result<Outcome, Outage> {
@@ -90,14 +124,14 @@ impl TestnetLedger {
         let list_price = self.shared.signer.list_price(&submission);
         let fee_cap = self.shared.signer.fee_cap(list_price);
         let grant = self.grant(share, fee_cap).await?;
-        let shared = self.shared.clone();
+        let (shared, at) = (self.shared.clone(), Instant::now());
         let task = self.sending.spawn(async move {
             let result = deliver(&shared.signer, &submission, grant.fee_cap, &shared.stop).await;
             if result.as_ref().is_ok_and(|outcome| outcome.receipt.is_some()) {
                 *locked(&shared.signer.session.operator_balance) -= grant.expected;
             }
             locked(&shared.journal)
-                .record(Sent { submission, list_price, grant, deferred }, &result);
+                .record(Sent { submission, at, list_price, grant, deferred }, &result);
             result
         });
         match task.await.unwrap_or_else(|error| Err(Outage::Node(error.to_string()))) {
@@ -115,28 +149,10 @@ impl TestnetLedger {
             match answer {
                 Ok(grant) => return Ok(grant),
                 Err(Denial::Never) => return Err(Outage::OverBudget(self.journal().budget.most)),
-                Err(Denial::NotYet) => self.confirm().await?,
+                Err(Denial::NotYet) => self.unless_stopped(self.confirm_all()).await?,
             }
             sleep(BUDGET_INTERVAL).await;
         }
-    }
-
-    /// Its rows, and those of the transactions that ran inside it.
-    async fn confirm_one(&self, outcome: Outcome) -> Result<Vec<replies::Transaction>, Outage> {
-        let mut rows = Vec::new();
-        for part in std::iter::once(&outcome).chain(&outcome.inner) {
-            rows.extend(self.session().mirror.await_rows(part.transaction, part.status).await?);
-        }
-        let saved = self.journal().confirm(outcome.transaction, &rows, self.operator().id);
-        *locked(&self.session().operator_balance) += saved;
-        Ok(rows)
-    }
-
-    async fn confirm_all(&self) -> Result<(), Outage> {
-        let _only_one = self.confirming.lock().await;
-        let due = self.journal().unconfirmed();
-        let rows = stream::iter(due).map(|outcome| self.confirm_one(outcome));
-        rows.buffer_unordered(ROWS_AT_ONCE).map_ok(drop).try_collect().await
     }
 
     async fn send_marker(&self) -> Result<Outcome, Outage> {
@@ -149,12 +165,6 @@ impl TestnetLedger {
         wait: impl Future<Output = Result<T, Outage>>,
     ) -> Result<T, Outage> {
         self.shared.stop.run_until_cancelled(wait).await.unwrap_or(Err(Outage::Stopped))
-    }
-
-    /// The mirror once it has caught up, and who else may have read about `entity` there.
-    async fn mirror_for(&self, entity: u64) -> Result<(&Mirror, Readers), Outage> {
-        self.confirm().await?;
-        Ok((&self.session().mirror, self.journal().readers_of(entity)))
     }
 }
 
@@ -198,7 +208,9 @@ impl Ledger for TestnetLedger {
         secrets.into_iter().for_each(|key| self.shared.signer.add(key));
         let creations = recruits.into_iter().map(async |recruit| {
             let outcome = self.send(recruit.creation.clone()).await?;
-            Ok(recruit.enrolled_as(outcome.created_account()?))
+            let actor = recruit.enrolled_as(outcome.created_account()?);
+            self.known().note_address(actor.id, actor.evm_address);
+            Ok(actor)
         });
         stream::iter(creations.collect::<Vec<_>>())
             .buffered(TRANSACTIONS_AT_ONCE)
@@ -228,13 +240,17 @@ impl Ledger for TestnetLedger {
     }
 
     async fn confirm(&self) -> Result<(), Outage> {
-        self.unless_stopped(self.confirm_all()).await
+        self.unless_stopped(self.confirm_everything()).await
+    }
+
+    async fn refresh(&self) -> bool {
+        sleep(REREAD_PAUSE).await;
+        self.mirror().forget_replies();
+        true
     }
 
     async fn account(&self, account: Locator) -> Result<Option<AccountFacts>, Outage> {
-        let number = if let Locator::Id(id) = account { id.0 } else { 0 };
-        let (mirror, readers) = self.mirror_for(number).await?;
-        let account = mirror.account(account, readers).await?;
+        let account = self.confirmed(self.read_account(account)).await?;
         Ok(account.map(|it| AccountFacts {
             id: it.account,
             balance: it.hbar(),
@@ -245,8 +261,7 @@ impl Ledger for TestnetLedger {
     }
 
     async fn token(&self, token: TokenId) -> Result<Option<TokenFacts>, Outage> {
-        let (mirror, readers) = self.mirror_for(token.0).await?;
-        Ok(mirror.token(token, readers).await?.map(TokenFacts::from))
+        Ok(self.confirmed(self.read_token(token)).await?.map(TokenFacts::from))
     }
 
     async fn relation(
@@ -254,14 +269,12 @@ impl Ledger for TestnetLedger {
         account: AccountId,
         token: TokenId,
     ) -> Result<Option<RelationFacts>, Outage> {
-        let (mirror, readers) = self.mirror_for(account.0).await?;
-        let relations = mirror.relations(account, Some(token), readers).await?;
-        Ok(relations.iter().find(|it| it.token_id == token).map(RelationFacts::from))
+        let relation = self.confirmed(self.read_relation(account, token)).await?;
+        Ok(relation.as_ref().map(RelationFacts::from))
     }
 
     async fn nft_owner(&self, nft: NftId) -> Result<Option<AccountId>, Outage> {
-        let (mirror, readers) = self.mirror_for(nft.token.0).await?;
-        Ok(mirror.nft(nft, readers).await?.and_then(|nft| nft.account_id))
+        Ok(self.confirmed(self.read_nft(nft)).await?.and_then(|nft| nft.account_id))
     }
 
     async fn allowance(
@@ -270,13 +283,11 @@ impl Ledger for TestnetLedger {
         spender: AccountId,
         asset: Asset,
     ) -> Result<i64, Outage> {
-        let (mirror, readers) = self.mirror_for(owner.0).await?;
-        mirror.allowance(owner, spender, asset, readers).await
+        self.confirmed(self.read_allowance(owner, spender, asset)).await
     }
 
     async fn schedule(&self, schedule: ScheduleId) -> Result<Option<ScheduleFacts>, Outage> {
-        self.confirm().await?;
-        self.read_schedule(schedule).await
+        self.confirmed(self.read_schedule(schedule)).await
     }
 
     async fn pending_airdrops(
@@ -284,19 +295,13 @@ impl Ledger for TestnetLedger {
         receiver: AccountId,
         token: TokenId,
     ) -> Result<Vec<PendingAirdrop>, Outage> {
-        let (mirror, readers) = self.mirror_for(receiver.0).await?;
-        let rows = mirror.pending_airdrops(receiver, readers).await?;
-        let rows = rows.into_iter().filter(|row| row.token_id == token);
-        Ok(rows
-            .map(|row| {
-                let serial = row.serial_number.filter(|serial| *serial > 0);
-                PendingAirdrop {
-                    sender: row.sender_id,
-                    amount: serial.map_or(row.amount.unwrap_or(0), |_| 1),
-                    serial,
-                }
-            })
-            .collect())
+        let rows = self.confirmed(self.read_airdrops(receiver, token)).await?;
+        let pending = rows.into_iter().map(|row| PendingAirdrop {
+            sender: row.sender_id,
+            amount: if row.serial().is_some() { 1 } else { row.amount.unwrap_or(0) },
+            serial: row.serial(),
+        });
+        Ok(pending.collect())
     }
 
     async fn topic_entries(
@@ -304,61 +309,48 @@ impl Ledger for TestnetLedger {
         topic: TopicId,
         below: Option<u64>,
     ) -> Result<Option<Vec<TopicEntry>>, Outage> {
-        let (mirror, readers) = self.mirror_for(topic.0).await?;
-        mirror.topic_entries(topic, below, readers).await
+        self.confirmed(self.read_topic(topic, below)).await
     }
 
-    async fn movements(&self, transaction: TransactionId) -> Result<Vec<Movement>, Outage> {
-        let unconfirmed = self.journal().unconfirmed_outcome(transaction);
-        let mut rows = match unconfirmed {
-            Some(outcome) => self.unless_stopped(self.confirm_one(outcome)).await?,
-            None => {
-                self.session().mirror.transaction(transaction, self.session().deadline()).await?
-            }
-        };
-        rows.retain(|row| row.transaction_id == transaction.mirror_form());
-        if rows.is_empty() {
-            return Err(Outage::MirrorBehind(transaction));
-        }
-        Ok(rows
-            .iter()
-            .map(|row| row.movements(transaction.payer))
-            .collect::<Result<Vec<_>, _>>()?
-            .concat())
+    async fn record(&self, transaction: TransactionId) -> Result<Record, Outage> {
+        self.unless_stopped(self.read_record(transaction)).await
     }
 
-    async fn execution(&self, transaction: TransactionId) -> Result<Execution, Outage> {
-        self.confirm().await?;
-        self.session().mirror.execution(transaction).await
+    async fn records_after(
+        &self,
+        after: Timestamp,
+        matters: &(dyn Fn(u64) -> bool + Sync),
+    ) -> Result<Records, Outage> {
+        self.confirmed(self.read_records(after, matters)).await
+    }
+
+    fn adopt(&self, record: &Record) {
+        self.journal().adopt(record);
+    }
+
+    async fn calls(&self, transaction: TransactionId) -> Result<Vec<EvmCall>, Outage> {
+        self.confirmed(self.mirror().calls(transaction)).await
     }
 
     async fn read_contract(&self, read: &ContractRead) -> Result<(Status, Vec<u8>), Outage> {
-        let (mirror, readers) = self.mirror_for(read.contract.0).await?;
-        self.unless_stopped(mirror.call(read, readers)).await
+        self.confirmed(self.read_call(read)).await
     }
 
-    async fn logs(&self, emitter: ContractId) -> Result<Vec<EventLog>, Outage> {
-        self.confirm().await?;
-        self.read_open_schedules().await?;
-        let times = self.journal().times.clone();
-        let Some((&first, &last)) = times.first().zip(times.last()) else { return Ok(Vec::new()) };
-        let logs = self.session().mirror.logs(emitter, first..=last).await?;
-        let own =
-            logs.into_iter().filter(|(time, _)| time.is_some_and(|time| times.contains(&time)));
-        Ok(own.map(|(_, log)| log).collect())
+    async fn logs(&self, emitter: ContractId, after: Timestamp) -> Result<Vec<EventLog>, Outage> {
+        self.confirmed(self.read_logs(emitter, after)).await
     }
 
     async fn has_code(&self, contract: ContractId) -> Result<bool, Outage> {
-        self.mirror_for(contract.0).await?.0.has_code(contract).await
+        self.confirmed(self.read_has_code(contract)).await
     }
 
     async fn has_free_slot(&self, account: AccountId) -> Result<bool, Outage> {
-        let (mirror, readers) = self.mirror_for(account.0).await?;
-        let found = mirror.account(account.into(), readers).await?;
+        let readers = self.journal().readers_of(account.0);
+        let found = self.confirmed(self.read_account(account.into())).await?;
         Ok(match found.and_then(|it| it.max_automatic_token_associations).unwrap_or(0) {
             slots @ ..=0 => slots < 0,
             slots => {
-                let relations = mirror.relations(account, None, readers).await?;
+                let relations = self.mirror().relations(account, None, readers).await?;
                 relations.iter().filter(|it| RelationFacts::from(*it).automatic).count()
                     < slots as usize
             }
@@ -383,26 +375,8 @@ impl Ledger for TestnetLedger {
 
     async fn mark(&self) -> Result<Timestamp, Outage> {
         let marker = self.send_marker().await?;
-        let rows = self.unless_stopped(self.confirm_one(marker.clone())).await?;
-        self.confirm().await?;
-        rows.first()
-            .map(|row| row.consensus_timestamp)
-            .ok_or(Outage::MirrorBehind(marker.transaction))
-    }
-
-    async fn activity(
-        &self,
-        accounts: &HashSet<AccountId>,
-        after: Timestamp,
-        until: Timestamp,
-    ) -> Result<Activity, Outage> {
-        let listed: Vec<_> = accounts.iter().copied().collect();
-        let mut found =
-            self.unless_stopped(self.session().mirror.activity(&listed, after, until)).await?;
-        found.retain(|(observed, _)| observed.is_by(|account| accounts.contains(&account)));
-        found.iter().for_each(|(_, rows)| self.journal().note_rows(rows));
-        let transactions = found.into_iter().map(|(observed, _)| observed).collect();
-        Ok(Activity { transactions, ..Activity::default() })
+        let family = self.confirmed(self.family_of(marker.transaction)).await?;
+        Ok(family.own.consensus_timestamp)
     }
 
     async fn relay(&self, copies: &[NodeCopy]) -> Result<Outcome, Outage> {
@@ -447,8 +421,16 @@ impl Ledger for TestnetLedger {
             sweeper.delete_schedules(self.timed_schedules()).await;
             let known = holders.len();
             let mut swept = sweeper.sweep(holders).await;
-            if self.learn_scheduled_contracts(&sweeper).await.is_err() {
-                self.journal().unsettled_creations += 1;
+            // Only the mirror knows what a scheduled call created.
+            if schedules.values().any(|it| it.runs_code && !it.is_over) {
+                let adopt = async {
+                    sweeper.await_mirror().await?;
+                    self.mirror().forget_replies();
+                    self.adopt_scheduled_runs().await
+                };
+                if adopt.await.is_err() {
+                    self.journal().unsettled_creations += 1;
+                }
             }
             let late = self.journal().holders[known..].to_vec();
             swept.extend(sweeper.sweep(late).await);
@@ -457,7 +439,7 @@ impl Ledger for TestnetLedger {
         // The mirror tells the true fees if it can meanwhile, but no funds wait for it.
         let learn_fees = async {
             self.confirm_all().await?;
-            self.read_open_schedules().await
+            self.adopt_scheduled_runs().await
         };
         let accounts = match select(pin!(sweep), pin!(learn_fees)).await {
             // Nothing else tells whether a schedule ran, and so whether it cost anything.

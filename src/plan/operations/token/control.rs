@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::plan::Step;
 use crate::plan::footprint::Touch;
-use crate::plan::keys::Role;
+use crate::plan::keys::{Authority, Role};
 use crate::plan::operations::{Operation, Reader};
 use crate::plan::refs::{AccountRef, Ref};
 use crate::runner::{Halt, Turn};
@@ -98,11 +98,15 @@ impl Operation for Switch {
         }]
     }
 
+    fn authority(&self) -> Option<Authority> {
+        Authority::over_token(&self.token, vec![self.role])
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (token, account) = (
             turn.world.token(&self.token),
             self.account.as_ref().map(|it| turn.world.account(it).into()),
         );
-        Ok(turn.submission((self.build)(token, account), turn.world.holders(token.0, self.role)))
+        Ok(turn.submission((self.build)(token, account), None))
     }
 }

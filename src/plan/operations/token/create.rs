@@ -121,6 +121,10 @@ impl Operation for Create {
         Ok(turn.submission(tx, admin.chain(collectors)))
     }
 
+    fn note_keys(&self, origin: &Origin, scope: &mut Scope) {
+        scope.hand_over(Some(origin.id), self.keys.given(), origin);
+    }
+
     fn rekey(&self, turn: &Turn<'_>, certainty: Certainty) {
         let token = turn.world.token(&Ref::Named(turn.step.id.clone()));
         turn.world.hand_over(token.0, self.keys.given(), certainty);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::diagnostic::{Problem, count};
 use crate::plan::Step;
 use crate::plan::footprint::Touch;
-use crate::plan::keys::Role;
+use crate::plan::keys::{Authority, Role};
 use crate::plan::operations::{Operation, Origin};
 use crate::plan::refs::{AccountRef, Ref};
 use crate::plan::scope::Scope;
@@ -50,12 +50,16 @@ impl Operation for Mint {
         vec![Touch::Control(self.token.clone())]
     }
 
+    fn authority(&self) -> Option<Authority> {
+        Authority::over_token(&self.token, vec![Role::Supply])
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (mut tx, token) = (TokenMintTransaction::new(), turn.world.token(&self.token));
         tx.token_id(token)
             .amount(units(self.amount))
             .metadata(self.metadata.iter().map(|it| it.fill(turn.world)));
-        Ok(turn.submission(tx, turn.world.holders(token.0, Role::Supply)))
+        Ok(turn.submission(tx, None))
     }
 }
 
@@ -88,10 +92,14 @@ impl Operation for Burn {
         vec![Touch::Drain(self.token.clone())]
     }
 
+    fn authority(&self) -> Option<Authority> {
+        Authority::over_token(&self.token, vec![Role::Supply])
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (mut tx, token) = (TokenBurnTransaction::new(), turn.world.token(&self.token));
         tx.token_id(token).amount(units(self.amount)).serials(self.serials.numbers());
-        Ok(turn.submission(tx, turn.world.holders(token.0, Role::Supply)))
+        Ok(turn.submission(tx, None))
     }
 }
 
@@ -125,13 +133,17 @@ impl Operation for Wipe {
         vec![Touch::Drain(self.token.clone())]
     }
 
+    fn authority(&self) -> Option<Authority> {
+        Authority::over_token(&self.token, vec![Role::Wipe])
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (mut tx, token) = (TokenWipeTransaction::new(), turn.world.token(&self.token));
         tx.token_id(token)
             .account_id(turn.world.account(&self.account).into())
             .amount(units(self.amount))
             .serials(self.serials.numbers().map(i64::unsigned_abs));
-        Ok(turn.submission(tx, turn.world.holders(token.0, Role::Wipe)))
+        Ok(turn.submission(tx, None))
     }
 }
 

@@ -12,7 +12,7 @@ use super::{TokenKeys, set_key};
 use crate::diagnostic::Problem;
 use crate::plan::Step;
 use crate::plan::footprint::Touch;
-use crate::plan::keys::Role;
+use crate::plan::keys::{Authority, Role};
 use crate::plan::operations::custom_fees::CustomFees;
 use crate::plan::operations::{Operation, Origin};
 use crate::plan::refs::{AccountRef, Ref};
@@ -62,10 +62,15 @@ impl Operation for Update {
         }]
     }
 
+    /// Without the admin key, a key's holder can still pass that key on (HIP-540).
+    fn authority(&self) -> Option<Authority> {
+        let changed = self.keys.given().map(|(role, _)| role);
+        Authority::over_token(&self.token, std::iter::once(Role::Admin).chain(changed).collect())
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (world, token) = (turn.world, turn.world.token(&self.token));
-        let (mut tx, mut signers) =
-            (TokenUpdateTransaction::new(), world.holders(token.0, Role::Admin));
+        let (mut tx, mut signers) = (TokenUpdateTransaction::new(), Vec::new());
         tx.token_id(token)
             .token_name(self.name.as_ref().map(|it| it.fill(turn.world)).unwrap_or_default())
             .token_symbol(self.symbol.as_ref().map(|it| it.fill(turn.world)).unwrap_or_default())
@@ -74,12 +79,15 @@ impl Operation for Update {
             tx.treasury_account_id(treasury.into());
             signers.extend(world.signers_for(treasury));
         }
-        // Without an admin key, a key's holder can still pass it on (HIP-540).
         for (role, keys) in self.keys.given().map(|(role, key)| (role, world.keys(key))) {
             set_key!(tx, role, keys.key);
-            signers.extend(keys.signers.into_iter().chain(world.holders(token.0, role)));
+            signers.extend(keys.signers);
         }
         Ok(turn.submission(tx, signers))
+    }
+
+    fn note_keys(&self, origin: &Origin, scope: &mut Scope) {
+        scope.hand_over(self.token.name(), self.keys.given(), origin);
     }
 
     fn rekey(&self, turn: &Turn<'_>, certainty: Certainty) {
@@ -105,17 +113,16 @@ impl Operation for UpdateNfts {
         vec![Touch::Control(self.token.clone())]
     }
 
+    fn authority(&self) -> Option<Authority> {
+        Authority::over_token(&self.token, vec![Role::Metadata, Role::Supply])
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (mut tx, token) = (TokenUpdateNftsTransaction::new(), turn.world.token(&self.token));
         tx.token_id(token)
             .serials(self.serials.numbers().collect())
             .metadata(self.metadata.fill(turn.world).into_bytes());
-        Ok(turn.submission(
-            tx,
-            [Role::Metadata, Role::Supply]
-                .into_iter()
-                .flat_map(|role| turn.world.holders(token.0, role)),
-        ))
+        Ok(turn.submission(tx, None))
     }
 }
 
@@ -138,11 +145,15 @@ impl Operation for UpdateFees {
         self.custom_fees.check()
     }
 
+    fn authority(&self) -> Option<Authority> {
+        Authority::over_token(&self.token, vec![Role::FeeSchedule])
+    }
+
     async fn build(&self, turn: &Turn<'_>) -> Result<Submission, Halt> {
         let (mut tx, token) =
             (TokenFeeScheduleUpdateTransaction::new(), turn.world.token(&self.token));
         tx.token_id(token).custom_fees(self.custom_fees.for_token(turn));
         let collectors = self.custom_fees.collectors(turn).flat_map(|it| turn.world.consent_of(it));
-        Ok(turn.submission(tx, collectors.chain(turn.world.holders(token.0, Role::FeeSchedule))))
+        Ok(turn.submission(tx, collectors))
     }
 }
