@@ -22,6 +22,7 @@ mod loading;
 mod mainnet;
 mod mirror_api;
 mod native;
+mod negation;
 mod plans;
 mod properties;
 mod recipes;

@@ -6,6 +6,7 @@ pub mod node;
 pub mod project;
 pub mod proxy;
 pub mod random_plan;
+pub mod replica;
 pub mod rpc;
 pub mod toll;
 pub mod x402;
