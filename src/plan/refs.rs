@@ -82,9 +82,10 @@ impl Referent for Locator {
     const TAG: &'static str = "$account";
 
     fn parse(text: &str) -> Result<Self, IdError> {
-        match text.starts_with("0x") {
-            true => text.parse::<Address>().map(Self::from),
-            false => text.parse().map(Self::Id),
+        if text.starts_with("0x") {
+            Address::parse_checksummed(text).map(Self::from)
+        } else {
+            text.parse().map(Self::Id)
         }
     }
 }

@@ -16,6 +16,8 @@ pub enum IdError {
     Checksum,
     #[error("an EVM address is `0x` and 40 hex digits")]
     Address,
+    #[error("its capitals are a checksum, which does not match: copy the address again")]
+    AddressChecksum,
 }
 
 fn parse_number(text: &str) -> Result<u64, IdError> {
@@ -169,6 +171,21 @@ impl From<NftId> for hiero_sdk::NftId {
 pub struct Address(pub [u8; 20]);
 
 impl Address {
+    /// Reads an address that a person gave. One in mixed case must match its EIP-55 checksum.
+    ///
+    /// `FromStr` takes any case, as the mirror does.
+    pub fn parse_checksummed(text: &str) -> Result<Self, IdError> {
+        let address: Self = text.parse()?;
+        let digits = text.strip_prefix("0x").unwrap_or(text);
+        let has_uppercase = digits.bytes().any(|digit| digit.is_ascii_uppercase());
+        let has_lowercase = digits.bytes().any(|digit| digit.is_ascii_lowercase());
+        let checksummed = alloy_primitives::Address::from(address).to_checksum(None);
+        if has_uppercase && has_lowercase && !checksummed.ends_with(digits) {
+            return Err(IdError::AddressChecksum);
+        }
+        Ok(address)
+    }
+
     /// The address of an entity that has no alias: its number, padded with zeros.
     pub fn long_zero(number: u64) -> Self {
         let mut bytes = [0; 20];
