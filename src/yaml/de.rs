@@ -15,6 +15,13 @@ use crate::diagnostic::Problem;
 use crate::source::Span;
 
 const SPANNED: &str = "$spanned";
+/// The name of the newtype that a plan's free text is read as.
+const TEXT: &str = "$text";
+/// The keys of a plan whose values are free text, though they are not read as [`TEXT`].
+const PLAN_TEXT_KEYS: [&str; 2] = ["regex", "reverts"];
+/// The keys of a recipe or a validator's file whose values, or their items, are free text.
+const RECIPE_TEXT_KEYS: [&str; 7] =
+    ["command", "commands", "args", "env", "pattern", "contains", "visibleText"];
 
 /// A scalar that was read as a newtype whose name starts with `$`. This is how a plan learns of
 /// every name that a step uses, without each kind of step having to list them.
@@ -50,7 +57,8 @@ impl Node {
 impl Entry {
     /// The key, as a value that can be read like any other.
     pub fn key_node(&self) -> Node {
-        Node { span: self.key_span, value: Value::Scalar { text: self.key.clone(), plain: true } }
+        let value = Value::Scalar { text: self.key.clone(), plain: self.is_key_plain };
+        Node { span: self.key_span, value, surroundings: None }
     }
 }
 
@@ -167,7 +175,11 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
         if name == SPANNED {
             return visitor.visit_map(SpanAndValue(self));
         }
+        if name == TEXT {
+            self.node.check_text()?;
+        }
         if name == JSON {
+            self.node.check_json()?;
             let json = self.node.to_json();
             self.marks.borrow_mut().push(Mark {
                 tag: JSON,
@@ -263,6 +275,11 @@ impl<'de> de::MapAccess<'de> for Entries<'_, '_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
         let entry = self.rest.split_off_first().expect("serde asks for a value only after its key");
+        let is_recipe = self.reader.warnings.is_some();
+        let text_keys: &[&str] = if is_recipe { &RECIPE_TEXT_KEYS } else { &PLAN_TEXT_KEYS };
+        if text_keys.contains(&&*entry.key) {
+            entry.value.check_texts()?;
+        }
         self.reader.of(&entry.value).seed(seed)
     }
 }

@@ -11,6 +11,7 @@ const CHECK_BEARING: &str = "actors steps assert assertions phases deploy comman
 
 /// A warning, unless the key only describes.
 pub(super) fn pass_over(entry: &Entry, fields: &[&'static str]) -> Result<Option<String>, Problem> {
+    entry.check_has_colon()?;
     let key = &*entry.key;
     if key.starts_with("x-") || DESCRIPTIVE.split(' ').any(|it| it == key) {
         return Ok(None);

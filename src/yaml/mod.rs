@@ -1,5 +1,7 @@
 //! YAML as a plan needs it: every value keeps its place, and the text that was typed.
 
+mod ambiguity;
+mod cursor;
 mod de;
 mod json;
 mod lenient;
@@ -11,6 +13,7 @@ pub use de::Spanned;
 pub use json::{JSON, Json};
 pub use parse::parse;
 
+use self::ambiguity::{COMMA_HELP, Surroundings};
 use crate::diagnostic::Problem;
 use crate::source::Span;
 
@@ -19,6 +22,7 @@ use crate::source::Span;
 pub struct Node {
     pub span: Span,
     value: Value,
+    surroundings: Option<Rc<Surroundings>>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +45,8 @@ pub struct Entry {
     pub value: Node,
     /// Whether it came through a merge key.
     pub merged: bool,
+    /// It is false if the key was quoted.
+    is_key_plain: bool,
 }
 
 impl Node {
@@ -65,7 +71,10 @@ impl Node {
 
     pub fn items(&self) -> Result<&[Node], Problem> {
         match &self.value {
-            Value::List(items) => Ok(items),
+            Value::List(items) => {
+                self.check_no_split_number()?;
+                Ok(items)
+            }
             _ => Err(self.mismatch("a list").help("start each item with `- `, or write `[a, b]`")),
         }
     }
@@ -108,8 +117,9 @@ impl Entry {
         let problem = problem.suggest(&self.key, known);
         match self.value.value {
             // `{ hbar: 1,000 }` and `{ message: hi, bob }` end up here.
-            Value::Blank if !problem.help.as_ref().is_some_and(|help| help.ends_with('?')) => problem
-                .help("inside { } a comma ends a value: write numbers without separators, and quote text"),
+            Value::Blank if !problem.help.as_ref().is_some_and(|help| help.ends_with('?')) => {
+                problem.help(COMMA_HELP)
+            }
             _ => problem,
         }
     }

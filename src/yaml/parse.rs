@@ -5,22 +5,36 @@ use std::rc::Rc;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
+use super::ambiguity::Surroundings;
+use super::cursor::Cursor;
 use super::{Entry, Node, Value};
 use crate::diagnostic::Problem;
 use crate::source::Span;
 
 const MAX_DEPTH: usize = 64;
+/// Keys, items, lists and maps all count. A plan of 100,000 steps has about 1,000,000.
+const MAX_VALUES: usize = 2_000_000;
+/// The parser reads all of a `{ }` or a `[ ]` into memory before it reports the first value in it.
+/// This bounds that, which [`MAX_VALUES`] would do too late.
+const MAX_SEPARATORS: usize = 2_000_000;
 /// The most that a file may weigh with every alias written out.
 const MAX_WEIGHT: usize = 64 << 20;
 /// A value weighs this, and the bytes of its text.
 const NODE_WEIGHT: usize = 8;
 
 pub fn parse(text: &str) -> Result<Node, Problem> {
+    let separators = text.bytes().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{'));
+    if separators.count() > MAX_SEPARATORS {
+        return Err(too_many(MAX_SEPARATORS, "commas, colons and opening brackets"));
+    }
     refuse_control_characters(text)?;
     let mut builder = Builder {
         text,
         parser: Parser::new_from_str(text),
+        cursor: Cursor::new(text),
+        event_end: Marker::default(),
         anchors: HashMap::new(),
+        values: 0,
         weight: 0,
         deepest: 0,
     };
@@ -63,14 +77,18 @@ fn refuse_control_characters(text: &str) -> Result<(), Problem> {
 struct Builder<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
+    cursor: Cursor<'a>,
+    /// Where the latest event ends.
+    event_end: Marker,
     anchors: HashMap<usize, Anchored>,
+    values: usize,
     weight: usize,
     /// The greatest depth reached under the node being built.
     deepest: usize,
 }
 
 struct Anchored {
-    value: Value,
+    node: Node,
     weight: usize,
     height: usize,
 }
@@ -81,49 +99,59 @@ impl<'a> Builder<'a> {
             return Ok((Event::StreamEnd, Span::default()));
         };
         let (event, span) = next.map_err(|error| syntax_error(&error, self.text))?;
+        self.event_end = span.end;
         let length =
             if span.start.line() == span.end.line() { span.len() as u32 } else { u32::MAX };
         Ok((event, span_from(span.start, length)))
     }
 
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Problem> {
-        let (weight_before, deepest_before) = (self.weight, std::mem::take(&mut self.deepest));
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(too_many(MAX_VALUES, "keys and values").at(span));
+        }
+        let weight_before = self.weight;
+        let deepest_before = std::mem::take(&mut self.deepest);
         self.grow(NODE_WEIGHT, depth, span)?;
-        let whole_line = Span { length: u32::MAX, ..span };
-        let (value, span, anchor) = match event {
-            Event::Alias(anchor) => (self.alias(anchor, span, depth)?, span, 0),
+        let collection =
+            |value| Node { span: Span { length: u32::MAX, ..span }, value, surroundings: None };
+        let (node, anchor) = match event {
+            Event::Alias(anchor) => (self.alias(anchor, span, depth)?, 0),
             Event::Scalar(text, style, anchor, tag) => {
                 check_tag(tag.as_deref(), span)?;
                 self.grow(text.len(), depth, span)?;
                 let plain = style == ScalarStyle::Plain && tag.is_none();
-                // The parser reports a missing value as a `~` that takes up no room.
-                let is_blank = plain && (text.is_empty() || span.length == 0);
-                (
-                    if is_blank {
-                        Value::Blank
-                    } else {
-                        Value::Scalar { text: text.into(), plain }
-                    },
-                    span,
-                    anchor,
-                )
+                (self.scalar(&text, plain, span), anchor)
             }
             Event::SequenceStart(anchor, tag) => {
                 check_tag(tag.as_deref(), span)?;
-                (self.list(depth)?, whole_line, anchor)
+                (collection(self.list(depth)?), anchor)
             }
             Event::MappingStart(anchor, tag) => {
                 check_tag(tag.as_deref(), span)?;
-                (self.map(depth)?, whole_line, anchor)
+                (collection(self.map(depth)?), anchor)
             }
             _ => return Err(Problem::new("a value is missing").at(span)),
         };
         if anchor != 0 {
-            let (weight, height) = (self.weight - weight_before, self.deepest - depth);
-            self.anchors.insert(anchor, Anchored { value: value.clone(), weight, height });
+            let weight = self.weight - weight_before;
+            let height = self.deepest - depth;
+            self.anchors.insert(anchor, Anchored { node: node.clone(), weight, height });
         }
         self.deepest = self.deepest.max(deepest_before);
-        Ok(Node { span, value })
+        Ok(node)
+    }
+
+    fn scalar(&mut self, text: &str, plain: bool, span: Span) -> Node {
+        // The parser reports a missing value as a `~` that takes up no room.
+        if plain && (text.is_empty() || span.length == 0) {
+            return Node { span, value: Value::Blank, surroundings: None };
+        }
+        let mut surroundings = None;
+        if plain {
+            surroundings = Surroundings::after_value(self.cursor.text_from(self.event_end));
+        }
+        Node { span, value: Value::Scalar { text: text.into(), plain }, surroundings }
     }
 
     fn grow(&mut self, weight: usize, depth: usize, span: Span) -> Result<(), Problem> {
@@ -142,13 +170,13 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn alias(&mut self, anchor: usize, span: Span, depth: usize) -> Result<Value, Problem> {
+    fn alias(&mut self, anchor: usize, span: Span, depth: usize) -> Result<Node, Problem> {
         let anchored = self.anchors.get(&anchor);
         let anchored =
             anchored.ok_or_else(|| Problem::new("this alias is inside its own anchor").at(span))?;
-        let value = anchored.value.clone();
+        let node = Node { span, ..anchored.node.clone() };
         self.grow(anchored.weight, depth + anchored.height, span)?;
-        Ok(value)
+        Ok(node)
     }
 
     fn list(&mut self, depth: usize) -> Result<Value, Problem> {
@@ -168,17 +196,25 @@ impl<'a> Builder<'a> {
                 (Event::MappingEnd, _) => break,
                 (event, span) => self.node(event, span, depth + 1)?,
             };
-            let Value::Scalar { text, .. } = key.value else {
+            let Value::Scalar { text, plain } = key.value else {
                 return Err(Problem::new("a key must be a name")
                     .at(key.span)
                     .help("if this is text, put it in quotes"));
             };
+            let after_key = self.cursor.text_from(self.event_end);
             let (event, span) = self.next()?;
             let mut value = self.node(event, span, depth + 1)?;
             if matches!(value.value, Value::Blank) {
                 value.span = key.span;
+                value.surroundings = Surroundings::after_key(after_key);
             }
-            entries.push(Entry { key: text, key_span: key.span, value, merged: false });
+            entries.push(Entry {
+                key: text,
+                key_span: key.span,
+                value,
+                merged: false,
+                is_key_plain: plain,
+            });
         }
         refuse_repeats(&entries)?;
         if let Some(position) = entries.iter().position(|entry| &*entry.key == "<<") {
@@ -223,6 +259,11 @@ fn check_tag(tag: Option<&Tag>, span: Span) -> Result<(), Problem> {
             .help("if the `!` starts some text, put the text in quotes")),
         None => Ok(()),
     }
+}
+
+fn too_many(limit: usize, what: &str) -> Problem {
+    Problem::new(format!("the file has over {} million {what}", limit / 1_000_000))
+        .help("split it into smaller plans")
 }
 
 fn too_deep() -> Problem {
