@@ -8,6 +8,7 @@ use alloy_json_abi::{ContractObject, JsonAbi};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::nesting::check_abi;
 use crate::diagnostic::Problem;
 use crate::source::Source;
 
@@ -107,7 +108,9 @@ fn read(path: &Path, name: Option<&str>) -> Result<Artifact, Problem> {
             let ContractObject { abi, bytecode, .. } =
                 serde_json::from_str(json).map_err(unreadable)?;
             let code = bytecode.unwrap_or_default().to_vec();
-            found.push((&**full, Artifact { abi: abi.unwrap_or_default(), code }));
+            let abi = abi.unwrap_or_default();
+            check_abi(&abi)?;
+            found.push((&**full, Artifact { abi, code }));
         }
     }
     if let Some(name) = name.filter(|_| found.is_empty()) {

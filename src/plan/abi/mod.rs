@@ -1,6 +1,7 @@
 //! What a plan knows of contracts: their functions and events, by name or by signature.
 
 mod artifact;
+mod nesting;
 mod revert;
 mod value;
 
@@ -9,6 +10,7 @@ use alloy_json_abi::{Event, Function, JsonAbi, Param};
 use assay_ledger::{ContractId, EventLog};
 
 pub use self::artifact::{Artifact, Artifacts};
+use self::nesting::check_brackets;
 pub use self::revert::Revert;
 pub use self::value::{Argument, Arguments, parse_scalar, show, solidity_type};
 use super::refs::Ref;
@@ -56,6 +58,7 @@ fn find_function(
     let Spanned { value: text, span } = typed;
     let all = || abi.into_iter().flat_map(JsonAbi::functions);
     if text.contains('(') {
+        check_brackets(text).map_err(|problem| problem.at(*span))?;
         let parsed = Function::parse(text).ok().filter(|it| are_solidity(&it.inputs, &it.outputs));
         let parsed = parsed.ok_or_else(|| not_a_signature("a function", typed, EXAMPLE))?;
         let types = |it: &Function| {
@@ -104,6 +107,7 @@ impl EventKind {
         let Spanned { value: text, span } = typed;
         let all = || abis.clone().flat_map(JsonAbi::events);
         let event = if text.contains('(') {
+            check_brackets(text).map_err(|problem| problem.at(*span))?;
             let parsed = Event::parse(text).ok().filter(|it| are_solidity(&parameters(it), &[]));
             let parsed = parsed.ok_or_else(|| not_a_signature("an event", typed, EXAMPLE))?;
             let is_bare = parsed.inputs.iter().all(|it| !it.indexed && it.name.is_empty());
