@@ -19,6 +19,12 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn load(path: &Path) -> Result<Self, Diagnostic> {
+        let scenario = Self::read(path)?;
+        scenario.plan.source.mark_loaded();
+        Ok(scenario)
+    }
+
+    fn read(path: &Path) -> Result<Self, Diagnostic> {
         let source = Source::read(path)?;
         let root = yaml::parse(&source.text).map_err(|problem| problem.in_file(&source))?;
         if recipe::is_recipe(&root) {

@@ -1,17 +1,27 @@
 //! Errors and failed checks, each with its cause, its place and its remedy.
 
+mod escape;
+mod keys;
+
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use assay_ledger::{Fault, Outage};
 
-use crate::source::{Source, Span};
+pub use self::escape::{printable, printable_json, without_ci_commands};
+use self::keys::mask_evident_keys;
+pub use self::keys::{KEY_DIGITS, mask_keys, remember_key};
+use crate::source::{Source, Span, first_chars, last_chars};
 
 /// How much of a long line is shown on either side of the place.
 const CONTEXT_CHARS: usize = 120;
-/// The length of a raw private key in hex.
-const KEY_DIGITS: usize = 64;
+/// Text is masked this far past where it is cut, so that no part of a key is too short to be known for one.
+const MASK_MARGIN_CHARS: usize = 2 * KEY_DIGITS;
+
+/// Stars out keys, and leaves the text as long as it was.
+type Mask = fn(&str) -> Cow<'_, str>;
 
 #[derive(Clone, Debug, Default, thiserror::Error)]
 #[error("{message}")]
@@ -28,7 +38,13 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: mask_keys(&message.into()).into_owned(), ..Self::default() }
+        Self { message: mask_evident_keys(&message.into()).into_owned(), ..Self::default() }
+    }
+
+    /// What stands in a report for work that a panic has ended.
+    pub fn bug() -> Self {
+        Self::new("a bug in assay ended this early, so there is no verdict")
+            .help("standard error has the details; please report them")
     }
 
     /// Sets the place, unless a more exact one is known.
@@ -37,17 +53,17 @@ impl Problem {
     }
 
     pub fn label(mut self, span: Span, label: impl Into<String>) -> Self {
-        self.places.push((span, label.into()));
+        self.places.push((span, mask_evident_keys(&label.into()).into_owned()));
         self
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(mask_keys(&help.into()).into_owned());
+        self.help = Some(mask_evident_keys(&help.into()).into_owned());
         self
     }
 
     pub fn note(mut self, note: String) -> Self {
-        self.notes.push(note);
+        self.notes.push(mask_evident_keys(&note).into_owned());
         self
     }
 
@@ -85,8 +101,18 @@ impl Problem {
     }
 
     pub fn in_file(self, source: &Arc<Source>) -> Diagnostic {
-        Diagnostic { problem: self, source_file: Some(source.clone()) }
+        Diagnostic { problem: self.masked(mask_for(source)), source_file: Some(source.clone()) }
     }
+
+    fn masked(mut self, mask: Mask) -> Self {
+        self.message = mask(&self.message).into_owned();
+        self.help = self.help.map(|help| mask(&help).into_owned());
+        self
+    }
+}
+
+fn mask_for(source: &Source) -> Mask {
+    if source.has_loaded() { mask_evident_keys } else { mask_keys }
 }
 
 /// The candidate that `typed` could be a slip for.
@@ -116,19 +142,19 @@ impl std::fmt::Debug for Diagnostic {
 
 impl From<Problem> for Diagnostic {
     fn from(problem: Problem) -> Self {
-        Self { problem, source_file: None }
+        Self { problem: problem.masked(mask_keys), source_file: None }
     }
 }
 
 impl From<Fault> for Problem {
     fn from(fault: Fault) -> Self {
-        Self::new(fault.cause).help(fault.fix)
+        Self::new(fault.cause).help(fault.fix).masked(mask_keys)
     }
 }
 
 impl From<&Outage> for Problem {
     fn from(outage: &Outage) -> Self {
-        Self::new(outage.to_string()).help(outage.remedy())
+        Self::new(outage.to_string()).help(outage.remedy()).masked(mask_keys)
     }
 }
 
@@ -147,15 +173,22 @@ impl Diagnostic {
     pub fn render(&self, heading: &str) -> String {
         let title = Level::ERROR.with_name(heading).primary_title(printable(&self.problem.message));
         let mut group = Group::with_title(title);
+        // The renderer counts a column from the start of its excerpt, which may not start the line.
+        let mut corrections = Vec::new();
         if let Some(source) = &self.source_file {
             let kinds = std::iter::once(AnnotationKind::Primary)
                 .chain(std::iter::repeat(AnnotationKind::Context));
             for ((span, label), kind) in self.problem.places.iter().zip(kinds) {
-                let (text, range) = excerpt(source.line(span.line), *span);
+                let excerpt = Excerpt::of(source, *span);
                 let label = Some(printable(label)).filter(|label| !label.is_empty());
-                let snippet = Snippet::source(text).line_start(span.line as usize);
                 let path = printable(&source.path.to_string_lossy()).into_owned();
-                group = group.element(snippet.path(path).annotation(kind.span(range).label(label)));
+                if let Some(column) = excerpt.shifted_column {
+                    let heading = |column: u32| format!("{path}:{}:{}\n", span.line, column + 1);
+                    corrections.push((heading(column), heading(span.column)));
+                }
+                let snippet = Snippet::source(excerpt.text).line_start(span.line as usize);
+                let annotation = kind.span(excerpt.span).label(label);
+                group = group.element(snippet.path(path).annotation(annotation));
             }
         }
         for note in &self.problem.notes {
@@ -168,65 +201,55 @@ impl Diagnostic {
         if let Some(help) = &self.problem.help {
             group = group.element(Level::HELP.message(printable(help)));
         }
-        Renderer::styled().render(&[group])
+        let mut rendered = Renderer::styled().render(&[group]);
+        for (wrong, right) in corrections {
+            rendered = rendered.replacen(&wrong, &right, 1);
+        }
+        without_ci_commands(&rendered).into_owned()
     }
 }
 
-/// The line, cut short some way past the span, and the span's bytes in it.
-fn excerpt(line: &str, span: Span) -> (String, std::ops::Range<usize>) {
-    let offset =
-        |text: &str, chars: usize| text.char_indices().nth(chars).map_or(text.len(), |it| it.0);
-    let start = offset(line, span.column as usize);
-    let end = start + offset(&line[start..], (span.length as usize).clamp(1, CONTEXT_CHARS));
-    let cut = end + offset(&line[end..], CONTEXT_CHARS + KEY_DIGITS);
-    // Masked before it is cut, so that no part of a key is left too short to be known for one.
-    let mut masked = mask_keys(&line[..cut + offset(&line[cut..], KEY_DIGITS)]).into_owned();
-    masked.truncate(cut);
-    (masked, start..end)
+/// The part of a line around a span, with keys masked.
+struct Excerpt {
+    text: String,
+    /// The span's bytes in `text`.
+    span: Range<usize>,
+    /// The span's column in `text`, if the start of the line was cut off.
+    shifted_column: Option<u32>,
 }
 
-/// Stars out whatever is long enough to be a private key, in case one was pasted in the wrong place.
-pub fn mask_keys(text: &str) -> Cow<'_, str> {
-    let runs = || text.as_bytes().chunk_by(|a, b| a.is_ascii_hexdigit() == b.is_ascii_hexdigit());
-    let is_key = |run: &[u8]| run.len() >= KEY_DIGITS && run[0].is_ascii_hexdigit();
-    if !runs().any(is_key) {
-        return text.into();
-    }
-    runs()
-        .map(
-            |run| {
-                if is_key(run) {
-                    "*".repeat(run.len()).into()
-                } else {
-                    String::from_utf8_lossy(run)
-                }
-            },
-        )
-        .collect::<String>()
-        .into()
-}
+impl Excerpt {
+    fn of(source: &Source, span: Span) -> Self {
+        let (before, after) = source.split_line_at(span);
+        let span_chars = (span.length as usize).clamp(1, CONTEXT_CHARS);
+        let shown_before = last_chars(before, 2 * CONTEXT_CHARS);
+        let shown_after = first_chars(after, span_chars + CONTEXT_CHARS + KEY_DIGITS);
 
-/// Text from a plan or a ledger, with whatever a terminal would act on or hide spelt out.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{a0}' | '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-    };
-    if !text.contains(is_unsafe) {
-        return text.into();
+        let wide_before = last_chars(before, 2 * CONTEXT_CHARS + MASK_MARGIN_CHARS);
+        let margin_after = first_chars(&after[shown_after.len()..], MASK_MARGIN_CHARS);
+        let wide = [wide_before, shown_after, margin_after].concat();
+        let shown = wide_before.len() - shown_before.len()..wide_before.len() + shown_after.len();
+
+        let start = shown_before.len();
+        let is_cut = shown_before.len() < before.len();
+        Self {
+            text: mask_for(source)(&wide)[shown].to_owned(),
+            span: start..start + first_chars(after, span_chars).len(),
+            shifted_column: is_cut.then(|| shown_before.chars().count() as u32),
+        }
     }
-    text.chars()
-        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
 }
 
 /// Text in quotes, cut short if it is long.
 pub fn quoted(text: &str) -> String {
+    /// Enough for a hash with its `0x`, whose last digit may be the one that differs.
+    const MOST_HEX_CHARS: usize = 66;
     const MOST_CHARS: usize = 60;
-    match text.char_indices().nth(MOST_CHARS) {
-        Some((cut, _)) => format!("\"{}…\"", &text[..cut]),
-        None => format!("\"{text}\""),
-    }
+    let is_hex = text.trim_start_matches("0x").bytes().all(|byte| byte.is_ascii_hexdigit());
+    let most = if is_hex { MOST_HEX_CHARS } else { MOST_CHARS };
+    let masked = mask_evident_keys(first_chars(text, most + MASK_MARGIN_CHARS));
+    let shown = first_chars(&masked, most);
+    if shown.len() < text.len() { format!("\"{shown}…\"") } else { format!("\"{shown}\"") }
 }
 
 /// `1 step`, `2 steps`.
