@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 
 use crate::backend::{Connection, Network};
 use crate::diagnostic::{Diagnostic, Problem};
-use crate::operator::{self, Variables};
+use crate::operator::{self, ProjectEnvFiles, Variables};
 use crate::plan::Plan;
 use crate::process::Secrets;
 use crate::report::{Recorder, Report};
@@ -39,8 +39,17 @@ pub async fn run_on(plan: &Plan, ledger: &dyn Ledger, network: &NetworkInfo) -> 
         plan.suits(network).map_err(|diagnostic| (Verdict::Invalid, diagnostic))?;
         let secrets = Secrets::default();
         if plan.drives_app() {
-            let keys = operator::keys_in_reach(&Variables::default(), &plan.folder);
-            keys.map_err(refusal)?.iter().for_each(|key| secrets.add(key));
+            let variables = Variables::default();
+            let env_files = ProjectEnvFiles::read(&plan.folder);
+            let mut keys = operator::keys_in_reach(&variables, &plan.folder).map_err(refusal)?;
+            keys.extend(env_files.operator_keys(&variables));
+            for key in &keys {
+                // The ledger does not say which key is its operator's, so it may be any of them.
+                if network.is_shared {
+                    env_files.check_none_holds(key).map_err(refusal)?;
+                }
+                secrets.add(key);
+            }
         }
         let options = Options { network: network.name, secrets, ..Options::default() };
         Ok(runner::run(plan, ledger, &options, recorder).await)
@@ -60,6 +69,7 @@ async fn record(
     network: &NetworkInfo,
     work: impl AsyncFnOnce(&mut Recorder) -> Result<Verdict, Refusal>,
 ) -> Report {
+    plan.source.mark_loaded();
     let (mut recorder, started) = (Recorder::default(), Instant::now());
     recorder.on_event(Event::Started {
         path: &plan.source.path,

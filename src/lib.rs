@@ -22,6 +22,7 @@ mod diagnostic;
 mod doctor;
 mod embed;
 mod explain;
+mod failpoint;
 mod harness;
 mod operator;
 mod plan;

@@ -15,7 +15,7 @@ use super::spec::Spec;
 use super::stages::server::Server;
 use super::stages::smoke::Baseline;
 use super::stages::{assert, chain, evaluate, plan, smoke};
-use super::{Abort, Finding, Progress, Stage, preflight, prompts};
+use super::{Abort, Finding, Progress, Stage, abort_on_panic, preflight, prompts};
 use crate::process::Variables;
 use crate::report::Report;
 
@@ -98,6 +98,7 @@ impl<'a> Attempt<'a> {
             let (started, earlier) = (Instant::now(), self.validation.findings.len());
             site.update(|status| status.stage = Some(stage));
             self.validation.reached = (stage, 0);
+            crate::failpoint::reach("stage");
             self.run(stage).await?;
             self.check_pins()?;
             // The attempt before the agent's first is nobody's work, and is not shown.
@@ -260,6 +261,7 @@ async fn alone(
         true => Chainside::connect(&spec, setup, None, &secrets).await?,
         false => None,
     };
+    preflight::check_env_files(&workspace, chain.as_ref())?;
     let path = workspace.join(RUNS).join(name);
     _ = std::fs::remove_dir_all(&path);
     let directory = RunDirectory::open(path, &spec.root, &secrets)?;
@@ -277,7 +279,7 @@ async fn alone(
     let baseline = Baseline::default();
     let mut attempt = Attempt::new(&site, 1, site.spec.increments.len() - 1, &baseline);
     attempt.signer = Signer::provision(&site).await?;
-    let abort = attempt.judge(stages).await.err();
+    let abort = abort_on_panic(attempt.judge(stages)).await.err();
     let validation = attempt.close().await?;
     site.directory.write_json("logs/validation-attempt-1.json", &validation)?;
     Ok((validation, abort))

@@ -21,9 +21,11 @@ mod stages;
 mod template;
 mod unswept;
 
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use assay_ledger::{Fault, Outage};
+use futures_util::FutureExt;
 
 pub use self::attempt::{Validation, validate, validate_semantic};
 pub use self::finding::{Finding, Standing};
@@ -104,6 +106,14 @@ impl Abort {
             format!("cannot write {}: {error}", path.display()),
             "check the disk's space and permissions",
         )
+    }
+}
+
+/// For the work of an attempt, so that its signer is swept even after a panic.
+async fn abort_on_panic<T>(work: impl Future<Output = Result<T, Abort>>) -> Result<T, Abort> {
+    match AssertUnwindSafe(work).catch_unwind().await {
+        Ok(result) => result,
+        Err(_) => Err(Abort(Verdict::Inconclusive, Problem::bug().into())),
     }
 }
 

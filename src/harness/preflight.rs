@@ -4,15 +4,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use assay_chain::genesis;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::agent::{self, Role};
+use super::chain::Chainside;
 use super::git::Git;
 use super::spec::{Checks, Spec};
 use super::stages::secrets;
 use super::{Abort, browser, chain, mcp};
 use crate::backend::Selection;
-use crate::operator;
+use crate::operator::{self, ProjectEnvFiles};
 use crate::plan::Scenario;
 use crate::process::Secrets;
 
@@ -35,14 +36,35 @@ pub(super) fn on_path(program: &str) -> Option<PathBuf> {
 /// The operator's keys that are set here. On a local chain, a development account's is no secret.
 pub(super) fn known_keys(spec: &Spec, selection: &Selection) -> Result<Secrets, Abort> {
     let network = selection.named()?.unwrap_or(spec.settings.network).info();
-    let is_public = |key: &str| {
-        !network.is_shared
-            && genesis::development_accounts().any(|it| key.ends_with(it.private_key_hex()))
+    let is_public = |key: &SecretString| {
+        let mut accounts = genesis::development_accounts();
+        accounts.any(|account| key.expose_secret().ends_with(account.private_key_hex()))
     };
     let secrets = Secrets::default();
-    let keys = operator::keys_in_reach(&spec.settings.operator, &selection.workspace)?;
-    keys.iter().filter(|key| !is_public(key.expose_secret())).for_each(|key| secrets.add(key));
+    for key in operator::keys_in_reach(&spec.settings.operator, &selection.workspace)? {
+        if network.is_shared || !is_public(&key) {
+            secrets.add(&key);
+        }
+    }
+    // assay takes no operator from these files, so a development account's key in one is for local use.
+    for key in ProjectEnvFiles::read(&selection.workspace).operator_keys(&spec.settings.operator) {
+        if !is_public(&key) {
+            secrets.add(&key);
+        }
+    }
+    // A project that has no operator keeps its variables unset, since its tests may go by that.
+    if !secrets.is_empty() || (network.is_shared && spec.uses_ledger()) {
+        spec.settings.operator.shadow_in(&secrets);
+    }
     Ok(secrets)
+}
+
+/// On a real network, fails if the recipe's programs could load the operator from a `.env` file.
+pub(super) fn check_env_files(workspace: &Path, chain: Option<&Chainside>) -> Result<(), Abort> {
+    if let Some(key) = chain.and_then(|side| side.connection.operator_secret()) {
+        ProjectEnvFiles::read(workspace).check_none_holds(&key)?;
+    }
+    Ok(())
 }
 
 pub(super) fn check_no_key_file(workspace: &Path, keys: &Secrets) -> Result<String, Abort> {

@@ -12,7 +12,7 @@ use crate::report::sweep_warnings;
 
 const FOLDER: &str = "unswept";
 
-/// A file in the run's directory, which only a kill leaves behind.
+/// A file in the run's directory, which only a kill or a panic leaves behind.
 pub(super) struct Unswept(Option<PathBuf>);
 
 impl Unswept {
@@ -29,7 +29,11 @@ impl Unswept {
 
 impl Drop for Unswept {
     fn drop(&mut self) {
-        self.0.iter().for_each(|path| _ = fs::remove_file(path));
+        if let Some(path) = &self.0
+            && !std::thread::panicking()
+        {
+            _ = fs::remove_file(path);
+        }
     }
 }
 

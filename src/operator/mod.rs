@@ -2,9 +2,10 @@
 //!
 //! No message here repeats a value, since a key may have been pasted into either variable.
 
+mod env_file;
+mod exposure;
 pub mod keyring;
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use assay_ledger::{AccountId, Fault, FaultKind, IdError};
@@ -12,7 +13,10 @@ use assay_testnet::Credentials;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::diagnostic::{Problem, count};
+use self::env_file::EnvFile;
+pub use self::exposure::{ProjectEnvFiles, keys_in_reach, mask_keys_in_reach};
+use crate::diagnostic::Problem;
+use crate::process::Secrets;
 use crate::source::Source;
 
 /// The names of the two variables.
@@ -32,50 +36,65 @@ impl Default for Variables {
     }
 }
 
+impl Variables {
+    /// Keeps programs from getting an operator under these names, or under the usual ones.
+    pub fn shadow_in(&self, secrets: &Secrets) {
+        for names in [self, &Self::default()] {
+            secrets.shadow_operator(&names.account_id_env, &names.private_key_env);
+        }
+    }
+}
+
 /// The process's variables, and those of `.env`, which are read but never exported.
 #[derive(Debug, Default)]
 pub struct Environment {
-    file: HashMap<String, SecretString>,
-    /// Other tools' lines need not parse, so these are mentioned only if a variable is missing.
-    unreadable_lines: usize,
+    file: EnvFile,
 }
 
 impl Environment {
     pub fn load(workspace: &Path) -> Result<Self, Problem> {
-        let (mut environment, path) = (Self::default(), workspace.join(".env"));
+        let path = workspace.join(".env");
         if !path.exists() || path.is_dir() {
-            return Ok(environment);
+            return Ok(Self::default());
         }
         let source = Source::read(&path).map_err(|diagnostic| diagnostic.problem)?;
-        for line in dotenvy::from_read_iter(source.text.as_bytes()) {
-            match line {
-                Ok((name, value)) => _ = environment.file.insert(name, value.into()),
-                Err(_) => environment.unreadable_lines += 1,
-            }
-        }
-        Ok(environment)
+        Ok(Self { file: EnvFile::parse(&source.text) })
     }
 
+    /// Whether `holds` is true of the variable's value in `.env`, or of an unreadable line that names it.
     pub fn file_says(&self, name: &str, holds: impl Fn(&str) -> bool) -> bool {
-        self.file.get(name).is_some_and(|value| holds(value.expose_secret()))
+        let unreadable = self.file.unreadable_line_with(name).map(|line| &line.text);
+        self.file.value(name).into_iter().chain(unreadable).any(|text| holds(text.expose_secret()))
     }
 
     /// A variable's value and where it came from. An empty one, as CI gives for no secret, is unset.
-    fn get(&self, name: &str) -> Option<(SecretString, &'static str)> {
-        let exported = std::env::var(name).ok().map(|value| (value.into(), "the environment"));
-        let filed = self.file.get(name).map(|value| (value.clone(), ".env"));
-        exported
-            .into_iter()
-            .chain(filed)
-            .find(|(value, _): &(SecretString, _)| !value.expose_secret().trim().is_empty())
+    ///
+    /// Fails if its line in `.env` is unreadable, since going on could choose another operator.
+    fn get(&self, name: &str) -> Result<Option<(SecretString, &'static str)>, Fault> {
+        if let Ok(value) = std::env::var(name)
+            && !value.trim().is_empty()
+        {
+            return Ok(Some((value.into(), "the environment")));
+        }
+        if let Some(line) = self.file.unreadable_line_with(name) {
+            return Err(Fault::invalid(
+                format!("line {} of .env, which names {name}, could not be read", line.number),
+                "write it as NAME=value, with straight quotes or none, and nothing after the value",
+            ));
+        }
+        let value = self.file.value(name).filter(|value| !value.expose_secret().trim().is_empty());
+        Ok(value.map(|value| (value.clone(), ".env")))
     }
 
+    /// Other tools' lines need not parse, so they are mentioned only if a variable is missing.
     fn missing(&self, what: String, fix: String) -> Fault {
-        match self.unreadable_lines {
-            0 => Fault::invalid(what, fix),
-            lines => Fault::invalid(
-                format!("{what}, and {} of .env could not be read", count(lines, "line")),
-                "in .env, write each line as NAME=value, and put quotes around a value with spaces",
+        match self.file.describe_unreadable_lines() {
+            None => Fault::invalid(what, fix),
+            Some(lines) => Fault::invalid(
+                format!("{what}, and {lines} of .env could not be read"),
+                format!(
+                    "{fix}; in .env, write NAME=value, and quote a value with spaces or quotes"
+                ),
             ),
         }
     }
@@ -89,7 +108,7 @@ pub fn find(
 ) -> Result<(Credentials, &'static str), Fault> {
     let Variables { account_id_env: id_name, private_key_env: key_name } = variables;
     let id = environment
-        .get(id_name)
+        .get(id_name)?
         .map(|(text, _)| account_id(text.expose_secret(), id_name))
         .transpose()?;
     let unset = |name: &str| {
@@ -98,7 +117,7 @@ pub fn find(
             format!("set {name} in the environment or in .env"),
         )
     };
-    match (id, environment.get(key_name)) {
+    match (id, environment.get(key_name)?) {
         (Some(id), Some((key, origin))) => Ok((credentials(id, &key, key_name)?, origin)),
         (None, Some(_)) => Err(unset(id_name)),
         (id, None) => match keyring::load(network) {
@@ -111,20 +130,6 @@ pub fn find(
             )),
         },
     }
-}
-
-/// Every key that is set as an operator's here, whichever network is used.
-pub fn keys_in_reach(variables: &Variables, workspace: &Path) -> Result<Vec<SecretString>, Fault> {
-    let unreadable =
-        |problem: Problem| Fault::invalid(problem.message, problem.help.unwrap_or_default());
-    let file = Environment::load(workspace).map_err(unreadable)?.file;
-    let names = [variables.private_key_env.clone(), Variables::default().private_key_env];
-    let values = names
-        .iter()
-        .flat_map(|name| [std::env::var(name).ok().map(Into::into), file.get(name).cloned()]);
-    Ok(values
-        .filter_map(|value| Some(Credentials::new(AccountId::default(), &value?)?.secret()))
-        .collect())
 }
 
 /// `what` names the text in an error.

@@ -12,6 +12,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
+use super::members::Processes;
 use crate::locked;
 
 /// Each line of its input lists the live groups. The input ends when assay does, however that comes.
@@ -64,6 +65,8 @@ impl Guard {
 pub(super) struct Family {
     name: String,
     group: Option<Pid>,
+    /// Processes that are older than the family, and so are not members.
+    older: Processes,
 }
 
 impl Family {
@@ -72,7 +75,8 @@ impl Family {
         if guard.is_none() {
             *guard = Some(Guard::start()?);
         }
-        Ok(Self { name: format!("{:016x}", rand::random::<u64>()), group: None })
+        let name = format!("{:016x}", rand::random::<u64>());
+        Ok(Self { name, group: None, older: Processes::last_listed() })
     }
 
     pub fn found(&mut self, command: &mut Command) -> io::Result<Child> {
@@ -91,18 +95,14 @@ impl Family {
             return has_members;
         }
         let tag = format!("{}={}", *TAG, self.name);
-        let members =
-            std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
-                let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
-                memchr::memmem::find(
-                    &std::fs::read(entry.path().join("environ")).ok()?,
-                    tag.as_bytes(),
-                )
-                .map(|_| id)
-            });
-        // One signal each: a second SIGTERM tells some programs not to clean up.
-        let unsignalled = |id| signal.filter(|_| nix::unistd::getpgid(Some(id)) != Ok(group));
-        members.filter(|id| kill(*id, unsignalled(*id)).is_ok()).count() > 0
+        let mut is_any_alive = false;
+        for member in self.older.newer_with_variable(&tag) {
+            // One signal each: a second SIGTERM tells some programs not to clean up.
+            let is_in_group = nix::unistd::getpgid(Some(member)) == Ok(group);
+            let signal = if is_in_group { None } else { signal };
+            is_any_alive |= kill(member, signal).is_ok();
+        }
+        is_any_alive
     }
 
     /// For when no member is known to be left.

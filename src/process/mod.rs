@@ -1,6 +1,8 @@
 //! Every program that assay starts, from its start to the end of all that it started in turn.
 
 mod guard;
+mod key_finder;
+mod members;
 mod output;
 mod secrets;
 mod variables;
@@ -32,8 +34,14 @@ const LINES_AHEAD: usize = 64;
 const POLL: Duration = Duration::from_millis(5);
 
 /// A command for `sh -c`, with this process's variables but for any that holds a secret.
+///
+/// A script of several lines stops at the first command that fails, since its status would otherwise
+/// be that of its last line alone.
 pub fn shell(script: &str, folder: &Path, secrets: &Secrets) -> Command {
     let mut command = Command::new("/bin/sh");
+    if script.trim().contains('\n') {
+        command.arg("-e");
+    }
     command.args(["-c", script]).current_dir(Path::new(".").join(folder));
     secrets.keep_from(command.as_std_mut());
     command
@@ -162,6 +170,7 @@ async fn read(
             None => pipe.read_buf(&mut bytes).await,
         };
         let Ok(1..) = read else { return };
+        crate::failpoint::reach("program-output");
         locked(&output).add(is_stderr, &bytes);
         if let Some(lines) = &lines {
             _ = lines.send(String::from_utf8_lossy(&bytes).trim_end().to_owned()).await;

@@ -1,6 +1,9 @@
 //! What a program has printed, within bounds.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 pub const MAX_STDOUT_BYTES: usize = 16 << 20;
 /// More than any key, so that no part is kept of one that was cut in two.
@@ -29,8 +32,27 @@ impl<const HEAD: usize, const TAIL: usize> Ends<HEAD, TAIL> {
         let head = &self.head[..self.head.len().saturating_sub(margin)];
         let bytes: Vec<_> =
             head.iter().chain(gap).chain(self.tail.iter().skip(margin)).copied().collect();
-        anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
+        without_terminal_codes(&String::from_utf8_lossy(&bytes))
     }
+}
+
+/// Removes escape sequences, and control characters other than white space.
+///
+/// A terminal's parser would swallow all that follows a title or a link that is never terminated. Here
+/// no sequence reaches past its line, and one that is unfinished loses only its first two characters.
+fn without_terminal_codes(text: &str) -> String {
+    static CODE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?x)
+              \x1b \[ [0-?]* [\x20-/]* [@-~]                   # a colour, or a move of the cursor
+            | \x1b [\]PX^_] [^\x07\x1b\n]* (?: \x07 | \x1b\\ ) # a title, a link, or another string
+            | \x1b [!-/]* [0-~]                                # any other sequence
+            | [\x00-\x08 \x0b \x0e-\x1f \x7f]";
+        Regex::new(pattern).expect("it is a valid pattern")
+    });
+    if !text.bytes().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) {
+        return text.to_owned();
+    }
+    CODE.replace_all(text, "").into_owned()
 }
 
 #[derive(Debug, Default)]

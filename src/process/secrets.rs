@@ -5,28 +5,31 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use aho_corasick::AhoCorasick;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
+use super::key_finder::KeyFinder;
+use super::variables::{NO_ACCOUNT, key_of_no_account};
+use crate::diagnostic::{KEY_DIGITS, remember_key};
 use crate::locked;
 
-const KEY_DIGITS: usize = 64;
 const CHUNK_BYTES: u64 = 1 << 20;
 
 /// Its clones share what it knows.
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<Mutex<Known>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Known {
     /// Each as raw hex.
     keys: Vec<SecretString>,
-    searcher: Option<AhoCorasick>,
-    /// Those of keys that only an earlier process knew.
+    /// Those of `keys`.
+    fingerprints: BTreeSet<String>,
+    finder: KeyFinder,
+    /// The fingerprints of keys that only an earlier process knew.
     remembered: BTreeSet<String>,
+    /// The names of an operator's id and key.
+    operator_variables: BTreeSet<[String; 2]>,
 }
 
 fn fingerprint(digits: &[u8]) -> String {
@@ -36,34 +39,29 @@ fn fingerprint(digits: &[u8]) -> String {
 impl Secrets {
     /// `key` ends in the raw secret, in hex.
     pub fn add(&self, key: &SecretString) {
-        let (text, mut known) = (key.expose_secret(), locked(&self.0));
+        let text = key.expose_secret();
         let digits = &text[text.len().saturating_sub(KEY_DIGITS)..];
-        if known.keys.iter().all(|it| it.expose_secret() != digits) {
+        let known = &mut *locked(&self.0);
+        if known.fingerprints.insert(fingerprint(digits.as_bytes())) {
+            remember_key(digits);
             known.keys.push(digits.into());
-            let spellings = known.keys.iter().map(ExposeSecret::expose_secret).flat_map(|digits| {
-                let bytes = hex::decode(digits).unwrap_or_default();
-                let each = |show: fn(&u8) -> String, between| {
-                    bytes.iter().map(show).collect::<Vec<_>>().join(between)
-                };
-                let [buffer, json] =
-                    [each(|byte| format!("{byte:02x}"), " "), each(u8::to_string, ",")];
-                [
-                    digits.to_owned(),
-                    digits.to_uppercase(),
-                    STANDARD_NO_PAD.encode(&bytes),
-                    buffer,
-                    json,
-                ]
-            });
-            known.searcher = Some(
-                AhoCorasick::new(spellings).expect("a few short texts make a small automaton"),
-            );
+            known.finder.add_last_of(&known.keys);
         }
     }
 
+    /// Gives programs an account that does not exist under these names, in place of the operator.
+    ///
+    /// Removing the variables would not do, since a `.env` loader fills in whatever is unset.
+    pub fn shadow_operator(&self, id_name: &str, key_name: &str) {
+        locked(&self.0).operator_variables.insert([id_name.to_owned(), key_name.to_owned()]);
+    }
+
     pub fn extend(&self, other: &Self) {
-        let keys = locked(&other.0).keys.clone();
-        keys.iter().for_each(|key| self.add(key));
+        let other = locked(&other.0).clone();
+        for key in &other.keys {
+            self.add(key);
+        }
+        locked(&self.0).operator_variables.extend(other.operator_variables);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -73,12 +71,7 @@ impl Secrets {
     /// From these, a later process can know the keys in a file, and nobody can tell what they are.
     pub fn fingerprints(&self) -> Vec<String> {
         let known = locked(&self.0);
-        known
-            .keys
-            .iter()
-            .map(|key| fingerprint(key.expose_secret().as_bytes()))
-            .chain(known.remembered.clone())
-            .collect()
+        known.fingerprints.union(&known.remembered).cloned().collect()
     }
 
     pub fn remember(&self, fingerprints: &[String]) {
@@ -88,12 +81,13 @@ impl Secrets {
     /// Whether some bytes hold any of the keys that are known now.
     pub fn finder(&self) -> impl Fn(&[u8]) -> bool + use<> {
         let known = locked(&self.0);
-        let (searcher, remembered) = (known.searcher.clone(), known.remembered.clone());
+        let finder = known.finder.clone();
+        let remembered = known.remembered.clone();
         move |bytes| {
             let runs = bytes
                 .split(|byte| !byte.is_ascii_hexdigit())
                 .filter_map(<[u8]>::last_chunk::<KEY_DIGITS>);
-            searcher.as_ref().is_some_and(|it| it.is_match(bytes))
+            finder.finds_in(bytes)
                 || !remembered.is_empty()
                     && runs.into_iter().any(|digits| remembered.contains(&fingerprint(digits)))
         }
@@ -115,20 +109,22 @@ impl Secrets {
         false
     }
 
-    /// Removes each variable that holds one from what the command would inherit.
+    /// Removes each variable that holds one from what the command would inherit, and shadows the operator's.
     pub fn keep_from(&self, command: &mut std::process::Command) {
         let holds_key = self.finder();
-        std::env::vars_os()
-            .filter(|(_, value)| holds_key(value.as_encoded_bytes()))
-            .for_each(|(name, _)| _ = command.env_remove(name));
+        for (name, value) in std::env::vars_os() {
+            if holds_key(value.as_encoded_bytes()) {
+                command.env_remove(name);
+            }
+        }
+        for [id_name, key_name] in &locked(&self.0).operator_variables {
+            command.env(id_name, NO_ACCOUNT).env(key_name, key_of_no_account());
+        }
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let searcher = locked(&self.0).searcher.clone();
-        searcher.map_or_else(
-            || text.to_owned(),
-            |it| it.replace_all(text, &vec!["[private key]"; it.patterns_len()]),
-        )
+        let finder = locked(&self.0).finder.clone();
+        finder.replace_in(text, "[private key]")
     }
 }
 

@@ -1,10 +1,22 @@
 //! The variables that tell a program which network to use, and as whom.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use assay_ledger::{Actor, Endpoints};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
+
+/// The id that a program with no account of its own gets. No network has that account.
+pub(super) const NO_ACCOUNT: &str = "0.0.0";
+
+/// The key that goes with [`NO_ACCOUNT`]. It is well formed, so that an app which only reads can still
+/// start, and random, so that no account has it.
+pub(super) fn key_of_no_account() -> &'static str {
+    static KEY: LazyLock<String> =
+        LazyLock::new(|| format!("0x{}", hex::encode(rand::random::<[u8; 32]>())));
+    &KEY
+}
 
 /// It is not, where assay is a library.
 static IS_ASSAY: AtomicBool = AtomicBool::new(false);
@@ -24,18 +36,20 @@ pub struct Variables(Vec<(String, Option<SecretString>)>);
 
 impl Variables {
     /// What is not given here is removed, since it would be some other network's or some other account's.
+    /// The operator's variables are always set, so that no `.env` loader fills them in.
     pub fn of_network(
         network: &str,
         endpoints: Option<Endpoints>,
         account: Option<(&Actor, &SecretString)>,
     ) -> Self {
         let at = endpoints.as_ref();
+        let id = account.map(|(actor, _)| actor.id.to_string());
+        let key = account.map(|(_, key)| key.expose_secret());
         let table = [
-            ("HEDERA_OPERATOR_ID HARNESS_SIGNER_ACCOUNT_ID", account.map(|it| it.0.id.to_string())),
-            (
-                "HEDERA_OPERATOR_KEY HARNESS_SIGNER_PRIVATE_KEY",
-                account.map(|it| it.1.expose_secret().to_owned()),
-            ),
+            ("HEDERA_OPERATOR_ID", Some(id.as_deref().unwrap_or(NO_ACCOUNT).to_owned())),
+            ("HEDERA_OPERATOR_KEY", Some(key.unwrap_or(key_of_no_account()).to_owned())),
+            ("HARNESS_SIGNER_ACCOUNT_ID", id),
+            ("HARNESS_SIGNER_PRIVATE_KEY", key.map(str::to_owned)),
             ("HARNESS_SIGNER_EVM_ADDRESS", account.map(|it| it.0.evm_address.to_string())),
             ("HEDERA_NETWORK", Some(network.to_owned())),
             ("ASSAY_GRPC_URL HANVIL_GRPC_URL", at.map(|it| it.grpc.clone())),

@@ -24,7 +24,7 @@ pub use self::select::Choice;
 pub use self::watch::Watcher;
 use crate::backend::{Connection, Selection};
 use crate::cost::Cap;
-use crate::operator::Variables;
+use crate::operator::{self, Variables};
 use crate::runner::Reporter;
 
 /// That of a main thread, so that a plan which runs alone runs in a suite too.
@@ -85,6 +85,7 @@ impl Suite {
         traces: bool,
         interrupt: CancellationToken,
     ) -> Self {
+        operator::mask_keys_in_reach(&selection.workspace);
         Self { purse: Purse::new(flags.cap), selection, flags, traces, interrupt }
     }
 

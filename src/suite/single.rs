@@ -1,17 +1,19 @@
 //! One plan of a suite: load, wait for its turn, connect, price, run.
 
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use assay_ledger::{Fault, Hbar};
+use futures_util::FutureExt;
 
 use super::purse::Loan;
 use super::{Round, Suite};
 use crate::backend::{Backend, Connection};
 use crate::cost::estimate;
 use crate::diagnostic::{Diagnostic, Problem};
-use crate::operator::{self, Variables};
+use crate::operator::{self, ProjectEnvFiles, Variables};
 use crate::plan::Scenario;
 use crate::process::Secrets;
 use crate::runner::{self, Estimate, Event, Options, Reporter, Verdict};
@@ -32,6 +34,29 @@ impl Round<'_> {
         path: &Path,
         mut reporter: R,
     ) -> Option<R> {
+        let began = Instant::now();
+        let mut has_started = false;
+        let work = self.load_and_run(position, path, &mut reporter, &mut has_started);
+        let Ok(ran) = AssertUnwindSafe(work).catch_unwind().await else {
+            // The runner has swept. The plan still gets a report, and so do those after it.
+            if !has_started {
+                reporter.on_event(Event::Started { path, plan: None, network: None });
+            }
+            let verdict = Verdict::Inconclusive;
+            reporter.on_event(Event::Trouble { verdict, diagnostic: &Problem::bug().into() });
+            reporter.on_event(Event::Finished { verdict, duration: began.elapsed() });
+            return Some(reporter);
+        };
+        ran.map(|()| reporter)
+    }
+
+    async fn load_and_run(
+        &self,
+        position: usize,
+        path: &Path,
+        reporter: &mut dyn Reporter,
+        has_started: &mut bool,
+    ) -> Option<()> {
         let goes_on =
             || !self.is_stopped.load(Ordering::Relaxed) && !self.suite.interrupt.is_cancelled();
         let (ticket, loading) = (self.queue.ticket(position), Instant::now());
@@ -57,10 +82,11 @@ impl Round<'_> {
         };
         let started = goes_on().then(Instant::now)?;
         reporter.on_event(Event::Started { path, plan, network: network.as_ref() });
+        *has_started = true;
         let ending = match &loaded {
             Ok((scenario, backend)) => {
                 let preparing =
-                    self.prepare(scenario, backend, is_alone || self.jobs == 1, &mut reporter);
+                    self.prepare(scenario, backend, is_alone || self.jobs == 1, reporter);
                 let prepared = self.suite.interrupt.run_until_cancelled(preparing).await;
                 // It may have waited for a plan that has since failed.
                 if self.is_stopped.load(Ordering::Relaxed) {
@@ -69,7 +95,7 @@ impl Round<'_> {
                 let ran = match prepared {
                     Some(Ok(prepared)) => {
                         drop(ticket);
-                        Ok(self.run(scenario, backend, prepared, &mut reporter).await)
+                        Ok(self.run(scenario, backend, prepared, reporter).await)
                     }
                     Some(Err(fault)) => Err(fault),
                     None => Ok(Verdict::Interrupted),
@@ -84,7 +110,7 @@ impl Round<'_> {
         });
         self.note(verdict);
         reporter.on_event(Event::Finished { verdict, duration: loading + started.elapsed() });
-        Some(reporter)
+        Some(())
     }
 
     fn note(&self, verdict: Verdict) {
@@ -141,11 +167,23 @@ impl Round<'_> {
         let Suite { flags, selection, purse, .. } = self.suite;
         reporter.on_event(Event::Waiting(&"checking the network and the operator"));
         let mut connection = self.connection(backend, &settings.operator).await?;
-        let (secrets, dry_run) = (Secrets::default(), flags.dry_run);
-        if plan.drives_app() && !dry_run {
-            let keys = operator::keys_in_reach(&settings.operator, &selection.workspace)?;
-            keys.iter().chain(&connection.operator_secret()).for_each(|key| secrets.add(key));
-            connection = connection.for_plan(plan).await?;
+        let secrets = Secrets::default();
+        let dry_run = flags.dry_run;
+        if plan.drives_app() {
+            let env_files = ProjectEnvFiles::read(&plan.folder);
+            if let Some(key) = connection.operator_secret() {
+                env_files.check_none_holds(&key)?;
+                secrets.add(&key);
+            }
+            let mut keys = operator::keys_in_reach(&settings.operator, &selection.workspace)?;
+            keys.extend(env_files.operator_keys(&settings.operator));
+            for key in &keys {
+                secrets.add(key);
+            }
+            settings.operator.shadow_in(&secrets);
+            if !dry_run {
+                connection = connection.for_plan(plan).await?;
+            }
         }
         let terms = connection.terms();
         if terms.is_none() && !dry_run {

@@ -22,7 +22,7 @@ use super::record::{self, Gate, Session};
 use super::site::{Setup, Site};
 use super::skills::{self, Skill};
 use super::stages::smoke::{BASELINE, Baseline};
-use super::{Abort, Finding, Progress, Stage, Standing, prompts};
+use super::{Abort, Finding, Progress, Stage, Standing, abort_on_panic, prompts};
 use crate::diagnostic::Problem;
 use crate::runner::Verdict;
 
@@ -187,7 +187,7 @@ impl Run<'_> {
             self.generate(&mut attempt, is_first, is_resumed).await?;
             attempt.judge(&[Stage::Assert, Stage::Scenario, Stage::Smoke, Stage::Evaluate]).await
         };
-        let judged = work.await;
+        let judged = abort_on_panic(work).await;
         let mut validation = attempt.close().await?;
         let changes = self.inspect(&mut validation);
         let judged = judged.and(changes.as_ref().map(drop).map_err(Abort::clone));

@@ -101,6 +101,7 @@ pub(super) async fn start<'a>(setup: &'a Setup<'a>, flags: &RunFlags) -> Result<
     let state = earlier.as_ref().and_then(|session| session.chain_state_path.as_deref());
     let chain = Chainside::connect(&spec, setup, state, &operator_keys).await?;
     preflight::check_no_key_file(&workspace, &operator_keys)?;
+    preflight::check_env_files(&workspace, chain.as_ref())?;
     secrets.extend(&operator_keys);
 
     let is_continuation = earlier.is_some();

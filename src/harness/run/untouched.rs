@@ -14,7 +14,7 @@ use crate::harness::spec::Spec;
 use crate::harness::stages::assert;
 use crate::harness::stages::server::Server;
 use crate::harness::stages::smoke::{self, BASELINE, Baseline};
-use crate::harness::{Abort, Progress, Stage};
+use crate::harness::{Abort, Progress, Stage, abort_on_panic};
 use crate::process::Variables;
 use crate::runner::Verdict;
 
@@ -72,7 +72,7 @@ pub(super) async fn examine(site: &Site<'_>, session: &mut Session) -> Result<()
     let (snapshot, no_baseline) =
         (site.chain.as_ref().and_then(|side| side.connection.keep()), Baseline::default());
     let mut attempt = Attempt::new(site, 0, 0, &no_baseline);
-    let passes = try_checks(&mut attempt, may_pass).await;
+    let passes = abort_on_panic(try_checks(&mut attempt, may_pass)).await;
     attempt.close().await?;
     site.chain.iter().for_each(|side| _ = side.revert(snapshot));
     session.passed_untouched = passes?;

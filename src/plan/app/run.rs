@@ -18,7 +18,7 @@ use crate::runner::Turn;
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
-    /// For `sh -c`.
+    /// For `sh -c`. One of several lines stops at the first command that fails.
     command: Script,
     #[serde(default)]
     env: Variables,
