@@ -1,6 +1,5 @@
 //! `assay schema`, `explain`, `completions` and `man`.
 
-use std::io::Write;
 use std::path::Path;
 
 use clap::CommandFactory;
@@ -10,6 +9,7 @@ use super::{Cli, Failure};
 use crate::diagnostic::Problem;
 use crate::explain;
 use crate::plan::schema::schema_text;
+use crate::report::console::{self, Stream};
 use crate::report::say;
 use crate::runner::Verdict;
 
@@ -30,8 +30,10 @@ pub fn completions(shell: Shell) -> Verdict {
 
 pub fn man(folder: Option<&Path>) -> Result<Verdict, Failure> {
     let Some(folder) = folder else {
-        _ = clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout());
-        return Ok(Verdict::Passed);
+        let mut page = Vec::new();
+        let manual = clap_mangen::Man::new(Cli::command());
+        manual.render(&mut page).expect("writing to memory does not fail");
+        return Ok(print(&page));
     };
     let written = std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
@@ -43,6 +45,6 @@ pub fn man(folder: Option<&Path>) -> Result<Verdict, Failure> {
 }
 
 fn print(bytes: &[u8]) -> Verdict {
-    _ = std::io::stdout().write_all(bytes);
+    console::write(Stream::Stdout, bytes);
     Verdict::Passed
 }

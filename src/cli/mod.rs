@@ -1,16 +1,17 @@
 //! The command line. Each command parses its flags, calls the library, and prints.
 
 mod check;
+mod crash;
 mod doctor;
 mod harness;
 mod help;
 mod node;
 mod operator;
+mod signals;
 mod sweep;
 mod toll;
 mod validate;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -18,11 +19,10 @@ use std::time::Duration;
 use assay_ledger::{Fault, Outage};
 use clap::{Parser, Subcommand};
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
+use self::signals::interrupt;
 use crate::diagnostic::{Problem, mask_keys};
-use crate::report::complain;
+use crate::report::{complain, console, say, say_on_stderr};
 use crate::runner::Verdict;
 
 const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 86_400);
@@ -35,7 +35,7 @@ struct Cli {
     command: Command,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 invalid (nothing was spent), 3 inconclusive, 130 interrupted";
+const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 invalid (nothing was spent), 3 inconclusive, 70 a bug in assay, 130 interrupted";
 
 #[derive(Subcommand)]
 enum Command {
@@ -100,7 +100,29 @@ impl From<Outage> for Failure {
 
 pub fn main() -> ExitCode {
     crate::process::call_this_program_assay();
-    let cli = Cli::try_parse().unwrap_or_else(|error| refuse_arguments(&error));
+    crash::install_hook();
+    // The hook has said what happened, and decides the exit code.
+    let verdict = std::panic::catch_unwind(parse_and_run).unwrap_or(Verdict::Inconclusive);
+    let verdict = match console::finish(signals::has_come) {
+        console::Delivery::Written => verdict,
+        console::Delivery::Failed => verdict.max(Verdict::Inconclusive),
+        console::Delivery::Abandoned => Verdict::Interrupted,
+    };
+    if crash::has_happened() {
+        return crash::EXIT_CODE.into();
+    }
+    verdict.exit_code().into()
+}
+
+fn parse_and_run() -> Verdict {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return print_usage(&error),
+    };
+    if cli.command.is_server() {
+        console::treat_stdout_as_log();
+        crash::keep_serving();
+    }
     let result = match cli.command {
         Command::ValidateScenario(args) => {
             // Plans run on threads of their own, so the runtime's only wait and relay.
@@ -127,20 +149,30 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => Ok(help::completions(shell)),
         Command::Man { dir } => help::man(dir.as_deref()),
     };
-    let verdict = result.unwrap_or_else(|Failure(verdict, problem)| {
+    result.unwrap_or_else(|Failure(verdict, problem)| {
         complain(&problem.into());
         verdict
-    });
-    verdict.exit_code().into()
+    })
 }
 
-/// clap repeats what it cannot use, and that may be a key.
-fn refuse_arguments(error: &clap::Error) -> ! {
-    if !error.use_stderr() {
-        error.exit();
+impl Command {
+    /// Whether it may serve until it is stopped. Such a command has no actors to sweep.
+    fn is_server(&self) -> bool {
+        matches!(self, Self::Node(_) | Self::Toll(_))
     }
-    _ = write!(anstream::stderr(), "{}", mask_keys(&error.render().ansi().to_string()));
-    std::process::exit(error.exit_code())
+}
+
+/// Prints the help or the version that was asked for, or else what is wrong with the arguments.
+fn print_usage(error: &clap::Error) -> Verdict {
+    let text = error.render().ansi().to_string();
+    if error.use_stderr() {
+        // clap repeats what it cannot use, and that may be a key.
+        say_on_stderr(mask_keys(text.trim_end()));
+        Verdict::Invalid
+    } else {
+        say(text.trim_end());
+        Verdict::Passed
+    }
 }
 
 /// Apart from `main`, so that each command touches only the stack that its own future needs.
@@ -168,19 +200,6 @@ fn cannot_start(error: std::io::Error) -> Fault {
         format!("assay cannot start: {error}"),
         "check the limits on open files and threads",
     )
-}
-
-/// Cancelled by Ctrl-C, SIGTERM or a closed terminal. No later signal cuts the clean-up short.
-fn interrupt() -> Result<CancellationToken, Fault> {
-    let token = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, token) = (signal(kind).map_err(cannot_start)?, token.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            token.cancel();
-        });
-    }
-    Ok(token)
 }
 
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {

@@ -25,8 +25,8 @@ pub struct Args {
 
 pub fn run(args: Args, runtime: &Handle) -> Result<Verdict, Failure> {
     let Args { choice, watch, selection, flags, output } = args;
-    let (workspace, interrupt) =
-        (selection.workspace.clone(), runtime.block_on(async { super::interrupt() })?);
+    let workspace = selection.workspace.clone();
+    let interrupt = super::interrupt()?;
     let suite = Suite::new(selection, flags, output.files.need_trace(), interrupt.clone());
     let round = || -> Result<Verdict, Failure> {
         output.files.clear()?;

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::suite::SuiteOutcome;
-use super::{Judged, complain, html, junit};
+use super::{Judged, complain, console, html, junit};
 use crate::diagnostic::Problem;
 use crate::runner::Verdict;
 
@@ -85,6 +85,10 @@ impl Files {
 }
 
 fn write(path: &Path, text: &str) -> Result<(), Problem> {
+    // It may be `/dev/stdout`, where the report must follow what has been printed.
+    if path.exists() {
+        console::flush();
+    }
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     folder.and_then(|()| fs::write(path, text)).map_err(|error| {
         Problem::new(format!("cannot write {}: {error}", path.display()))

@@ -1,12 +1,11 @@
 //! A harness run for people: a line for each stage, and at the end what passed, what is open and where to look.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 
-use super::style::{BOLD, DIM, Mark, elapsed, paused, say, spinner};
+use super::style::{BOLD, DIM, Mark, elapsed, paused, say, say_on_stderr, spinner};
 use crate::diagnostic::{count, printable};
 use crate::harness::{Finding, Progress, Report};
 use crate::runner::Verdict;
@@ -27,7 +26,7 @@ impl HarnessTerminal {
     pub fn show(&self, progress: Progress<'_>) {
         match progress {
             Progress::Warning(words) if !self.shows_stages => {
-                _ = writeln!(std::io::stderr(), "warning: {}", printable(words))
+                say_on_stderr(format_args!("warning: {}", printable(words)))
             }
             _ if !self.shows_stages => {}
             Progress::Warning(words) => {

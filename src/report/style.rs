@@ -1,18 +1,16 @@
 //! How every command writes to the terminal.
-//!
-//! A closed pipe is no reason to stop: a run must still reach its sweep.
 
 use std::fmt::{self, Display};
-use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use assay_ledger::Sweep;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
-use crate::diagnostic::{Diagnostic, count, printable};
+use super::console::{self, Stream};
+pub(super) use super::spinner::spinner;
+use crate::diagnostic::{Diagnostic, count, printable, printable_json, without_ci_commands};
 
-const TICK: Duration = Duration::from_millis(100);
 pub(super) const DIM: Style = Style::new().dimmed();
 pub(super) const BOLD: Style = Style::new().bold();
 
@@ -61,16 +59,21 @@ impl Display for Mark {
 
 /// A line on standard output. Styles are dropped unless that is a terminal.
 pub fn say(line: impl Display) {
-    _ = anstream::stdout().write_all(format!("{line}\n").as_bytes());
+    console::write_styled(Stream::Stdout, &without_ci_commands(&format!("{line}\n")));
+}
+
+/// A line on standard error. Styles are dropped unless that is a terminal.
+pub fn say_on_stderr(line: impl Display) {
+    console::write_styled(Stream::Stderr, &without_ci_commands(&format!("{line}\n")));
 }
 
 pub fn say_json(value: &impl serde::Serialize) {
-    let line = serde_json::to_string(value).expect("reports have text keys") + "\n";
-    _ = std::io::stdout().write_all(line.as_bytes());
+    let json = serde_json::to_string(value).expect("reports have text keys");
+    console::write(Stream::Stdout, printable_json(&json) + "\n");
 }
 
 pub fn complain(diagnostic: &Diagnostic) {
-    _ = writeln!(anstream::stderr(), "{}", diagnostic.render("error"));
+    say_on_stderr(diagnostic.render("error"));
 }
 
 /// What a sweep could not bring back, a line each.
@@ -114,16 +117,6 @@ pub(super) fn elapsed(duration: Duration) -> String {
         millis @ ..1000 => format!("{} ms", millis.max(1)),
         _ => format!("{:.1} s", duration.as_secs_f64()),
     }
-}
-
-/// `None` unless a person is watching.
-pub(super) fn spinner() -> Option<ProgressBar> {
-    (std::io::stdout().is_terminal() && std::io::stderr().is_terminal()).then(|| {
-        let style = ProgressStyle::with_template("  {spinner} {elapsed:.dim} {wide_msg:.dim}");
-        let spinner = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
-        spinner.enable_steady_tick(TICK);
-        spinner
-    })
 }
 
 pub(super) fn paused(spinner: &Option<ProgressBar>, print: impl FnOnce()) {

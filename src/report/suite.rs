@@ -55,6 +55,7 @@ impl Reporter for Listener {
         match event {
             Event::Started { network, .. } => self.is_real = network.is_some_and(|it| it.is_shared),
             Event::Estimated { estimate, dry_run: true } => self.fees = estimate.fees_hbar,
+            Event::StepFinished { .. } => crate::failpoint::reach("step"),
             Event::Settled { fees, .. } if self.is_real => self.fees = fees.total,
             Event::Finished { verdict, .. } => self.verdict = verdict,
             _ => {}
