@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use assay_chain::genesis::{self, KnownAccount};
 use assay_ledger::{AccountId, Curve, RunId};
@@ -10,6 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::signal::unix::{SignalKind, signal};
 
 pub fn development_account(number: u64) -> KnownAccount {
     genesis::development_accounts().find(|account| account.id == AccountId(number)).unwrap()
@@ -54,6 +55,21 @@ pub fn traces(secret: &[u8]) -> Vec<Vec<u8>> {
 
 pub fn holds_secret(bytes: &[u8], secret: &[u8]) -> bool {
     traces(secret).iter().any(|trace| memchr::memmem::find(bytes, trace).is_some())
+}
+
+/// assay leaves a signal ignored if it starts so, as it would when the tests run under `nohup` or `&`.
+/// A signal that this process handles is reset for its children, so this handles the ignored ones.
+fn reset_ignored_signals_for_children() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        for kind in [SignalKind::hangup(), SignalKind::interrupt()] {
+            let script = format!("kill -{} $$", kind.as_raw_value());
+            if Command::new("/bin/sh").args(["-c", &script]).status().unwrap().success() {
+                let _context = super::RUNTIME.enter();
+                drop(signal(kind).unwrap());
+            }
+        }
+    });
 }
 
 pub struct Assay {
@@ -136,7 +152,25 @@ impl Assay {
         self.args(flags).with_operator(operator())
     }
 
+    /// Has a shell script start it, as `"$@"`, with the arguments given so far.
+    pub fn through_shell(mut self, script: &str) -> Self {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", script, "sh"]).arg(self.command.get_program());
+        shell.args(self.command.get_args()).current_dir(self.command.get_current_dir().unwrap());
+        shell.env_clear();
+        shell.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        self.command = shell;
+        self
+    }
+
+    /// Makes it panic at one of its failpoints. Any other panic fails the test.
+    pub fn panicking_at(self, failpoint: &str) -> Self {
+        self.env("ASSAY_FAILPOINT", failpoint).env("RUST_BACKTRACE", "0")
+    }
+
     pub fn start(mut self) -> Started {
+        reset_ignored_signals_for_children();
         Started { child: self.command.spawn().unwrap(), folder: self.folder, given: self.given }
     }
 
@@ -171,7 +205,8 @@ impl Started {
             stderr: String::from_utf8(output.stderr).unwrap(),
         };
         let text = run.text();
-        assert!(!text.contains("panicked"), "{text}");
+        let mut panics = text.lines().filter(|line| line.contains("panicked"));
+        assert!(panics.all(|line| line.contains("the failpoint")), "{text}");
         for account in genesis::development_accounts() {
             assert!(
                 !holds_secret(text.as_bytes(), &hex::decode(account.private_key_hex()).unwrap()),

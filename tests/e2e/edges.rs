@@ -1,1 +1,0 @@
-//! Input as people really write it, its limits, and where output goes.
