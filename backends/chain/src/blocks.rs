@@ -1,4 +1,4 @@
-//! Blocks: one for each transaction, with all that it set off, and empty ones on request.
+//! Blocks: one for each transaction, with all that it set off, and empty ones in between.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -88,6 +88,20 @@ impl Blocks {
         let nanos_apart = apart.as_nanos().try_into().unwrap_or(u64::MAX);
         self.earlier
             .push_back(std::mem::replace(&mut self.latest, Run { first, count, nanos_apart }));
+    }
+
+    /// Adds `count` empty blocks from `start` on. Those that continue the latest run take no room.
+    pub fn add_empty(&mut self, start: Timestamp, count: u64, apart: Duration) {
+        let head = self.head();
+        let continues_latest = head.content == 0
+            && head.start == head.end
+            && head.start + apart == start
+            && u128::from(self.latest.nanos_apart) == apart.as_nanos();
+        if continues_latest {
+            self.latest.count += count;
+        } else {
+            self.add(start..=start, 0, count, apart);
+        }
     }
 
     /// The last run whose first block is not past `key`.

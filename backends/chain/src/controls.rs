@@ -34,13 +34,20 @@ impl Chain {
         self.expire_schedules(now);
     }
 
-    /// [`Self::advance_clock`], within the limit. Returns how far the clock has been moved in all.
+    /// Starts the wait for the next empty block afresh, as if no time had passed since the latest.
+    pub fn skip_due_blocks(&mut self, now: Timestamp) {
+        self.skipped_until = self.time(now);
+    }
+
+    /// [`Self::advance_clock`], within the limit and with no empty blocks for the time that it skips.
+    /// Returns how far the clock has been moved in all.
     pub fn increase_time(
         &mut self,
         by: Duration,
         now: Timestamp,
     ) -> Result<Duration, ControlError> {
         within_time(self.time(now) + by)?;
+        self.skipped_until = self.skipped_until.max(self.history.head().start) + by;
         self.advance_clock(by, now);
         Ok(self.state.clock_offset)
     }
@@ -57,6 +64,7 @@ impl Chain {
         }
         let time = within_time(Timestamp::default() + Duration::from_secs(seconds))?;
         self.state.next_block_time = None;
+        self.skipped_until = time;
         self.advance_clock(time.since(self.time(now)), now);
         self.state.next_block_time = Some(time);
         Ok(())
@@ -71,7 +79,7 @@ impl Chain {
     ) -> Result<(), ControlError> {
         let (mut left, apart) = (count, apart.max(SPACING));
         let mut start = self.next_block_time(now);
-        within_time(start + apart.saturating_mul(count.saturating_sub(1)))?;
+        self.skipped_until = within_time(start + apart.saturating_mul(count.saturating_sub(1)))?;
         while left > 0 {
             self.state.next_block_time = None;
             // A schedule runs between the blocks on either side of its time.
@@ -80,8 +88,7 @@ impl Chain {
             let until_due =
                 self.state.next_expiry().map_or(Duration::MAX, |(due, _)| due.since(start));
             let run = until_due.as_nanos().div_ceil(apart.as_nanos()).clamp(1, left.into()) as u32;
-            self.archive();
-            self.history.blocks.add(start..=start, 0, run.into(), apart);
+            self.history.blocks.add_empty(start, run.into(), apart);
             self.advance_clock((start + apart * (run - 1)).since(self.time(now)), now);
             (start, left) = (start + apart.saturating_mul(run), left - run);
         }
@@ -144,7 +151,11 @@ impl Chain {
         Ok(())
     }
 
+    /// The account to edit, made if need be. An edit shows from the latest block on.
     fn conjure(&mut self, address: Address, now: Timestamp) -> Result<AccountId, ControlError> {
+        if let Some(previous) = self.history.head().number.checked_sub(1) {
+            self.archive_through(previous);
+        }
         self.state.conjure(address, self.time(now)).ok_or(ControlError::Taken(address))
     }
 

@@ -66,6 +66,12 @@ pub struct Chain {
     /// Earlier states, oldest first, each with the first and last block that ended in it.
     archive: Vector<Arc<(u64, u64, State)>>,
     archive_depth: usize,
+    /// The first block that ended in the present state.
+    state_since: u64,
+    /// The longest that it goes without a block. `None` if only transactions and controls add them.
+    block_time: Option<Duration>,
+    /// No empty block is owed for the time before this, which a control has skipped.
+    skipped_until: Timestamp,
 }
 
 impl Chain {
@@ -75,9 +81,46 @@ impl Chain {
     }
 
     pub fn from_genesis(genesis: &Genesis, now: Timestamp) -> Self {
-        let (state, history) =
-            (genesis::state(genesis, now), History::new(blocks::Blocks::new(now)));
-        Self { state, history, archive: Vector::new(), archive_depth: 0 }
+        Self::assemble(genesis::state(genesis, now), History::new(blocks::Blocks::new(now)))
+    }
+
+    fn assemble(state: State, history: History) -> Self {
+        Self {
+            state,
+            state_since: history.head().number,
+            history,
+            archive: Vector::new(),
+            archive_depth: 0,
+            block_time: None,
+            skipped_until: Timestamp::default(),
+        }
+    }
+
+    /// From now on, an empty block is due whenever this long has passed since the latest block.
+    pub fn set_block_time(&mut self, block_time: Option<Duration>) {
+        self.block_time = block_time;
+    }
+
+    /// Adds the empty blocks that have fallen due by `now`. It takes no longer for a million than
+    /// for one, so a caller need not call it until someone looks at the chain.
+    pub fn add_due_blocks(&mut self, now: Timestamp) {
+        self.add_blocks_due_by(self.time(now));
+    }
+
+    /// `time` is on the chain's clock.
+    fn add_blocks_due_by(&mut self, time: Timestamp) {
+        let Some(block_time) = self.block_time else { return };
+        // A time that was chosen for the next block is meant for a transaction's.
+        if self.state.next_block_time.is_some() {
+            return;
+        }
+        let head = self.history.head();
+        let block_time = block_time.max(SPACING);
+        let first = (head.start.max(self.skipped_until) + block_time).max(head.end + SPACING);
+        if first <= time {
+            let later = time.since(first).as_nanos() / block_time.as_nanos();
+            self.history.blocks.add_empty(first, later as u64 + 1, block_time);
+        }
     }
 
     /// From now on, keeps the state as it was after each of this many blocks.
@@ -88,7 +131,7 @@ impl Chain {
     /// The chain as it was after that block. `None` if there is no such block, or its state was not kept.
     pub fn at(&self, number: u64) -> Option<Moment<'_>> {
         let (history, block) = (&self.history, self.history.block(number)?);
-        let state = if block == history.head() {
+        let state = if number >= self.state_since {
             &self.state
         } else {
             let found = self.archive.binary_search_by_key(&number, |kept| kept.1);
@@ -187,8 +230,9 @@ impl Chain {
     }
 
     fn dispatch(&mut self, transaction: &Transaction, time: Timestamp) -> Arc<Record> {
+        self.add_blocks_due_by(time);
         let time = time.max(self.history.head().end + SPACING);
-        self.archive();
+        self.archive_through(self.history.head().number);
         let records = dispatch::dispatch(&mut self.state, &self.history, transaction, time);
         let start = records.preceding.first().map_or(time, |first| first.consensus);
         let end = records.following.last().map_or(time, |last| last.consensus);
@@ -200,13 +244,15 @@ impl Chain {
         own
     }
 
-    /// Keeps the present state, before a new block changes it.
-    fn archive(&mut self) {
-        if self.archive_depth > 0 {
-            let last = self.history.head().number;
-            let first = self.archive.back().map_or(last, |kept| kept.1 + 1);
-            self.archive.push_back(Arc::new((first, last, self.state.clone())));
+    /// Keeps the present state for the blocks up to `last` that ended in it, before it is changed.
+    fn archive_through(&mut self, last: u64) {
+        if last < self.state_since {
+            return;
         }
+        if self.archive_depth > 0 {
+            self.archive.push_back(Arc::new((self.state_since, last, self.state.clone())));
+        }
+        self.state_since = last + 1;
         if self.archive.len() > self.archive_depth {
             self.archive.pop_front();
         }

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 
 use alloy_primitives::Bytes;
 use assay_ledger::{Hbar, Status};
-use imbl::{OrdMap, Vector};
+use imbl::OrdMap;
 use prost::Message;
 use revm::bytecode::Bytecode;
 use serde::de::Error;
@@ -69,6 +69,9 @@ impl Chain {
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self, LoadError> {
+        if bytes.trim_ascii_start().first().is_some_and(|first| *first != b'{') {
+            return Err(LoadError::Foreign);
+        }
         let damaged = |error: serde_json::Error| LoadError::Damaged(error.to_string());
         match serde_json::from_slice(bytes).map_err(damaged)? {
             Heading { format, .. } if format.as_deref() != Some(FORMAT) => Err(LoadError::Foreign),
@@ -86,7 +89,7 @@ impl Chain {
         state.rebuild_indexes();
         let mut history = History::new(blocks);
         records.into_iter().for_each(|record| _ = history.push(record));
-        Ok(Self { state, history, archive: Vector::new(), archive_depth: 0 })
+        Ok(Self::assemble(state, history))
     }
 }
 
