@@ -47,7 +47,17 @@ impl Connection {
             Some(Ports::Any) => Config::default(),
         };
         let otherwise = "write `ports: any` in the plan if the app reads the ASSAY_* variables";
-        self.serving(config, None, otherwise).await
+        let connection = self.serving(config, None, otherwise).await?;
+        connection.set_judging_a_plan(true);
+        Ok(connection)
+    }
+
+    /// While a plan is judged on a chain that it serves, no other client can have the app blamed or use
+    /// a development account.
+    pub fn set_judging_a_plan(&self, is_judging: bool) {
+        if let Some(node) = self.node() {
+            node.set_judging_a_plan(is_judging);
+        }
     }
 
     /// Returns once any ports that it serves are free.

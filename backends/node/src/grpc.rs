@@ -20,8 +20,6 @@ use tonic_web::GrpcWebLayer;
 use tower::{ServiceBuilder, ServiceExt, service_fn};
 use tower_http::cors::CorsLayer;
 
-use crate::network::Network;
-
 pub(crate) type Request = http::Request<BoxBody>;
 pub(crate) type Response = http::Response<BoxBody>;
 
@@ -32,12 +30,11 @@ const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 pub(crate) async fn serve<Answer>(
     socket: TcpListener,
-    network: Arc<Network>,
-    call: fn(Arc<Network>, Request) -> Answer,
+    call: impl Fn(Request) -> Answer + Clone + Send + Sync + 'static,
 ) where
     Answer: Future<Output = Response> + Send + 'static,
 {
-    let native = service_fn(move |request| call(network.clone(), request).map(Ok::<_, Infallible>));
+    let native = service_fn(move |request| call(request).map(Ok::<_, Infallible>));
     let web = Arc::new(
         ServiceBuilder::new()
             .layer(CorsLayer::permissive())
@@ -77,10 +74,16 @@ pub(crate) fn unimplemented() -> Response {
     Status::unimplemented("no such service").into_http()
 }
 
-/// `None` from `answer` means that the message made no sense.
+/// A call that gets a gRPC error in place of a reply.
+pub(crate) enum CallError {
+    UnknownQuery,
+    /// With the reason. SDKs show it and give up, where they would retry a precheck code.
+    Refused(String),
+}
+
 pub(crate) async fn unary<In, Out>(
     request: Request,
-    answer: impl FnMut(In) -> Option<Out> + Send,
+    answer: impl FnMut(In) -> Result<Out, CallError> + Send,
 ) -> Response
 where
     In: prost::Message + Default + 'static,
@@ -108,13 +111,16 @@ fn codec<Out: prost::Message + 'static, In: prost::Message + Default + 'static>(
 
 struct Method<F>(F);
 
-impl<In, Out, F: FnMut(In) -> Option<Out>> UnaryService<In> for Method<F> {
+impl<In, Out, F: FnMut(In) -> Result<Out, CallError>> UnaryService<In> for Method<F> {
     type Response = Out;
     type Future = Ready<Result<tonic::Response<Out>, Status>>;
 
     fn call(&mut self, request: tonic::Request<In>) -> Self::Future {
-        let answer = (self.0)(request.into_inner()).map(tonic::Response::new);
-        ready(answer.ok_or_else(|| Status::invalid_argument("unknown query")))
+        ready(match (self.0)(request.into_inner()) {
+            Ok(reply) => Ok(tonic::Response::new(reply)),
+            Err(CallError::UnknownQuery) => Err(Status::invalid_argument("unknown query")),
+            Err(CallError::Refused(reason)) => Err(Status::permission_denied(reason)),
+        })
     }
 }
 

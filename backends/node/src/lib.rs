@@ -1,39 +1,43 @@
 //! Listeners over one chain: HAPI gRPC and gRPC-web, the mirror's REST and gRPC, and the relay's
 //! JSON-RPC. They only decode, call and encode.
 
+mod caller;
 mod grpc;
 mod hapi;
 mod hashes;
 mod mirror;
 mod network;
 mod notices;
+mod origins;
 mod placed;
 mod rpc;
+mod sockets;
 mod state_file;
 mod streams;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use assay_chain::Chain;
 use assay_ledger::{Status, proto};
-use axum::Router;
-use axum::extract::Request;
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tower::{ServiceExt, service_fn};
 
+use crate::caller::Caller;
 use crate::network::Network;
 pub use crate::notices::{Lapse, Notice, Rejection};
+pub use crate::origins::{AllowedOrigin, OriginPolicy};
+use crate::sockets::Sockets;
 pub use crate::state_file::{StateFile, StateFileError};
 
 /// A fee multiplier is told in thousandths.
 const MULTIPLIER_SCALE: u64 = 1000;
 const RUNNING_HASH_VERSION: u64 = 3;
 pub const DEFAULT_MAX_REJECTIONS: usize = 1000;
+/// How long a block lasts on Hedera.
+pub const DEFAULT_BLOCK_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -54,11 +58,13 @@ pub struct Config {
     pub mirror_lag: Duration,
     /// Applies testnet's throttles and its mirror's cache, and answers balance queries with `BUSY`.
     pub testnet_limits: bool,
-    /// Refuses the methods that forge state, and notes each use of a method that only a local node has, of
-    /// a development account's key, or of what testnet has retired.
+    /// Refuses the methods that forge state, and notes each [`Lapse`] of the app. The [`Node`]'s HAPI
+    /// and JSON-RPC addresses are then free ports for the app alone, beside any that are named here.
     pub is_watched: bool,
+    /// The sites whose pages may use the control methods, as programs and pages on loopback may.
+    pub allowed_origins: Vec<AllowedOrigin>,
     pub signing: Signing,
-    /// How often to add an empty block.
+    /// The longest that the chain goes without a block. `None` for no empty blocks.
     pub block_time: Option<Duration>,
     /// How many of the latest refusals at precheck are kept.
     pub max_rejections: usize,
@@ -90,8 +96,9 @@ impl Default for Config {
             mirror_lag: Duration::ZERO,
             testnet_limits: false,
             is_watched: false,
+            allowed_origins: Vec::new(),
             signing: Signing::Verified,
-            block_time: None,
+            block_time: Some(DEFAULT_BLOCK_TIME),
             max_rejections: DEFAULT_MAX_REJECTIONS,
             notices: None,
         }
@@ -178,51 +185,31 @@ impl Node {
     }
 
     pub async fn serve(chain: Chain, config: &Config) -> Result<Self, BindError> {
-        let mut sockets = Vec::new();
-        for (face, port) in [
-            (Face::Hapi, config.grpc_port),
-            (Face::MirrorRest, config.mirror_port),
-            (Face::MirrorGrpc, config.mirror_grpc_port),
-            (Face::Rpc, config.rpc_port),
-            (Face::WebSocket, config.websocket_port),
-        ] {
-            sockets.push(match bind(config.host, face, port).await {
-                Err(_) if config.movable.contains(&face) => bind(config.host, face, 0).await?,
-                bound => bound?,
-            });
-        }
+        let mut sockets = Sockets::new(config);
+        // The address book lists the shared port, since any client can read it.
+        let listed_grpc = sockets.bind(Face::Hapi, config.grpc_port).await?;
+        let mirror = sockets.bind(Face::MirrorRest, config.mirror_port).await?;
+        let mirror_grpc = sockets.bind(Face::MirrorGrpc, config.mirror_grpc_port).await?;
+        let mut rpc = sockets.bind(Face::Rpc, config.rpc_port).await?;
+        let mut websocket = sockets.bind(Face::WebSocket, config.websocket_port).await?;
+        let mut extra_ports = Vec::new();
         for &(face, port) in &config.extra_ports {
-            sockets.extend(bind(config.host, face, port).await);
+            if let Ok(address) = sockets.bind(face, port).await {
+                extra_ports.push((face, address.port()));
+            }
         }
-        let [grpc, mirror, mirror_grpc, rpc, websocket] =
-            [0, 1, 2, 3, 4].map(|position| sockets[position].1);
-        let extra_ports =
-            sockets[5..].iter().map(|(face, address, _)| (*face, address.port())).collect();
+        let mut grpc = listed_grpc;
+        if config.is_watched && config.grpc_port != 0 {
+            grpc = sockets.bind(Face::Hapi, 0).await?;
+        }
+        if config.is_watched && (config.rpc_port != 0 || config.websocket_port != 0) {
+            rpc = sockets.bind(Face::Rpc, 0).await?;
+            websocket = rpc;
+        }
 
-        let network = Arc::new(Network::new(chain, config, grpc));
-        let (rest, mut listeners) = (when_asked(network.clone(), mirror::router), JoinSet::new());
-        let relay = rpc::router(network.clone());
-        listeners.extend(config.block_time.map(|period| mine_every(period, network.clone())));
-        for (face, _, socket) in sockets {
-            match face {
-                Face::Hapi => listeners.spawn(grpc::serve(socket, network.clone(), hapi::call)),
-                Face::MirrorGrpc => {
-                    listeners.spawn(grpc::serve(socket, network.clone(), streams::call))
-                }
-                Face::MirrorRest => listeners.spawn(serve_http(socket, rest.clone())),
-                Face::Rpc | Face::WebSocket => listeners.spawn(serve_http(socket, relay.clone())),
-            };
-        }
-        Ok(Self {
-            grpc,
-            mirror,
-            mirror_grpc,
-            rpc,
-            websocket,
-            extra_ports,
-            network,
-            listeners: listeners.into(),
-        })
+        let network = Arc::new(Network::new(chain, config, listed_grpc));
+        let listeners = sockets.serve(&network).into();
+        Ok(Self { grpc, mirror, mirror_grpc, rpc, websocket, extra_ports, network, listeners })
     }
 
     /// The chain as consensus has it now.
@@ -230,12 +217,19 @@ impl Node {
         self.network.with_chain(Chain::clone)
     }
 
-    /// [`Self::snapshot`], with a number that rises whenever the chain changes.
+    /// [`Self::snapshot`], with a number that rises whenever the chain changes. An empty block that
+    /// time alone has added is no change.
     pub fn revision(&self) -> (u64, Chain) {
         self.network.revision()
     }
 
-    /// Takes no more transactions on the connections that are open, and returns once its ports are free.
+    /// Ends once the chain is no longer that of this [`Self::revision`].
+    pub async fn changed_since(&self, revision: u64) {
+        self.network.changed_since(revision).await;
+    }
+
+    /// Brings what it has accepted to consensus, and lets no client change the chain after that, even
+    /// on a connection that is still open. Returns once its ports are free.
     pub async fn close(&self) {
         self.network.close();
         let mut listeners = std::mem::take(&mut *assay_ledger::locked(&self.listeners));
@@ -249,12 +243,13 @@ impl Node {
 
     /// Changes the chain directly, with no delay and no check of signatures.
     pub fn change<T>(&self, change: impl FnOnce(&mut Chain) -> T) -> T {
-        self.network.control(|chain, _| change(chain))
+        self.network.change(change)
     }
 
     /// Takes a transaction as its gRPC port would, and returns the precheck code.
     pub fn submit(&self, transaction: &proto::Transaction) -> Status {
-        hapi::submit(&self.network, transaction).node_transaction_precheck_code()
+        hapi::submit(&self.network, Caller::IN_PROCESS, transaction)
+            .node_transaction_precheck_code()
     }
 
     /// Keeps the chain as it is, for [`Self::restore`]. `None` if too many are kept.
@@ -264,6 +259,12 @@ impl Node {
 
     pub fn restore(&self, kept: u64) -> bool {
         self.network.revert(kept)
+    }
+
+    /// While a watched node judges a plan, a client that may not be the app is refused whatever testnet
+    /// would refuse it, and none of its lapses is noted.
+    pub fn set_judging_a_plan(&self, is_judging: bool) {
+        self.network.set_judging_a_plan(is_judging);
     }
 
     /// The refusals and the lapses since the last call.
@@ -280,38 +281,5 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         self.network.close();
-    }
-}
-
-async fn bind(
-    host: IpAddr,
-    face: Face,
-    port: u16,
-) -> Result<(Face, SocketAddr, TcpListener), BindError> {
-    let address = SocketAddr::new(host, port);
-    let error = |cause| BindError { face, address, cause };
-    // There, a socket binds beside another program's wildcard listener, and takes its traffic.
-    if cfg!(target_os = "macos") && port != 0 && TcpStream::connect(address).await.is_ok() {
-        return Err(error(io::ErrorKind::AddrInUse.into()));
-    }
-    let socket = TcpListener::bind(address).await.map_err(error)?;
-    Ok((face, socket.local_addr().map_err(error)?, socket))
-}
-
-/// The mirror's many routes take a part of the start that is felt, and most runs never use them.
-fn when_asked(network: Arc<Network>, build: fn(Arc<Network>) -> Router) -> Router {
-    let router = Arc::new(LazyLock::new(move || build(network)));
-    Router::new()
-        .fallback_service(service_fn(move |request: Request| (**router).clone().oneshot(request)))
-}
-
-async fn serve_http(socket: TcpListener, router: Router) {
-    _ = axum::serve(socket, router).tcp_nodelay(true).await;
-}
-
-async fn mine_every(period: Duration, network: Arc<Network>) {
-    loop {
-        tokio::time::sleep(period).await;
-        network.mine();
     }
 }

@@ -1,6 +1,7 @@
 //! The one owner of the chain, and the delays that make it behave like a distant network.
 //!
-//! Nothing runs in the background: each call first catches up with the clock.
+//! Nothing runs in the background: each call first catches up with the clock, which also adds the
+//! empty blocks that have fallen due.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::mem::take;
@@ -14,11 +15,13 @@ use assay_chain::{
     Chain, EthereumTransaction, Record, Refusal, State, Throttle, Transaction, fees, genesis,
 };
 use assay_ledger::{Hbar, Status, Timestamp, TransactionId, TransactionIds, proto};
+use axum::http::HeaderMap;
 use imbl::Vector;
 use tokio::sync::{Notify, mpsc};
 
+use crate::caller::{Caller, PortKind};
 use crate::hashes::Hashes;
-use crate::{Config, Lapse, Notice, Rejection, Signing};
+use crate::{Config, Lapse, Notice, OriginPolicy, Rejection, Signing};
 
 /// How many transactions may wait for consensus before the node answers `BUSY`.
 const MAX_WAITING: usize = 100_000;
@@ -34,6 +37,7 @@ pub(crate) struct Network {
     pub testnet_limits: bool,
     pub is_watched: bool,
     pub signing: Signing,
+    origins: OriginPolicy,
     consensus_delay: Duration,
     mirror_lag: Duration,
     max_rejections: usize,
@@ -47,6 +51,7 @@ struct Timeline {
     chain: Chain,
     rejections: Vector<Rejection>,
     lapses: BTreeSet<Lapse>,
+    is_judging_a_plan: bool,
     throttle: Throttle,
     /// Past precheck, each with the time at which it reaches consensus.
     waiting: VecDeque<(Timestamp, Transaction)>,
@@ -64,6 +69,10 @@ struct Timeline {
     is_closed: bool,
 }
 
+/// The node has closed, and its chain may already have been saved for the last time.
+#[derive(Debug)]
+pub(crate) struct Closed;
+
 /// How far a follower of the mirror's blocks has read.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cursor {
@@ -75,10 +84,12 @@ impl Network {
     pub fn new(mut chain: Chain, config: &Config, grpc: SocketAddr) -> Self {
         chain.set_endpoint(endpoint(grpc), Timestamp::now());
         chain.keep_states(STATES_KEPT);
+        chain.set_block_time(config.block_time);
         let timeline = Timeline {
             chain,
             rejections: Vector::new(),
             lapses: BTreeSet::new(),
+            is_judging_a_plan: false,
             throttle: Throttle::default(),
             waiting: VecDeque::new(),
             waiting_ids: HashSet::new(),
@@ -97,6 +108,7 @@ impl Network {
             grpc,
             testnet_limits,
             is_watched: config.is_watched,
+            origins: OriginPolicy::new(config.host, config.allowed_origins.clone()),
             consensus_delay,
             mirror_lag,
             timeline: Mutex::new(timeline),
@@ -114,11 +126,6 @@ impl Network {
         query_cost: Option<Hbar>,
     ) -> Result<(), Refusal> {
         let (mut timeline, now) = self.caught_up();
-        if self.is_watched {
-            let known = genesis::development_accounts().chain([genesis::TREASURY]);
-            let used = known.filter(|account| transaction.is_signed_by(&account.public_key()));
-            timeline.lapses.extend(used.map(|account| Lapse::DevelopmentKey(account.id)));
-        }
         if transaction.ids().any(|id| timeline.waiting_ids.contains(&id)) {
             return Err(Status::DuplicateTransaction.into());
         }
@@ -143,9 +150,15 @@ impl Network {
         Ok(())
     }
 
+    /// What still waits for consensus reaches it at once, and then no client changes the chain again.
     pub fn close(&self) {
-        let mut timeline = self.caught_up().0;
-        (timeline.is_closed, timeline.notices) = (true, None);
+        let (mut timeline, now) = self.caught_up();
+        for (due, _) in &mut timeline.waiting {
+            *due = now;
+        }
+        timeline.advance(now, self.mirror_lag);
+        timeline.is_closed = true;
+        timeline.notices = None;
     }
 
     /// Queues the Ethereum transaction that `admit` gives, from the state and the sender's next nonce.
@@ -195,10 +208,28 @@ impl Network {
         }
     }
 
-    pub fn note(&self, lapse: Lapse) {
-        if self.is_watched {
-            self.caught_up().0.lapses.insert(lapse);
+    pub fn caller(&self, port: PortKind, headers: &HeaderMap) -> Caller {
+        Caller { port, is_foreign_page: !self.origins.trusts(headers) }
+    }
+
+    pub fn set_judging_a_plan(&self, is_judging: bool) {
+        self.caught_up().0.is_judging_a_plan = is_judging;
+    }
+
+    /// Whether the caller may do what testnet would not let it. If it may, a watched node notes that.
+    ///
+    /// While a plan is judged only the app may, since another client could otherwise have the app
+    /// blamed, or change the chain under it.
+    pub fn permit(&self, caller: Caller, lapse: Lapse) -> Result<(), Lapse> {
+        if !self.is_watched {
+            return Ok(());
         }
+        let mut timeline = self.caught_up().0;
+        if timeline.is_judging_a_plan && !caller.is_surely_the_app() {
+            return Err(lapse);
+        }
+        timeline.lapses.insert(lapse);
+        Ok(())
     }
 
     pub fn take_notes(&self) -> (Vec<Rejection>, Vec<Lapse>) {
@@ -213,20 +244,21 @@ impl Network {
         self.caught_up().0.rejections.clone()
     }
 
-    /// Changes the chain directly. The mirror catches up at once, so that the change can be read back.
-    pub fn control<T>(&self, change: impl FnOnce(&mut Chain, Timestamp) -> T) -> T {
+    /// Changes the chain directly, for code in this process.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Chain) -> T) -> T {
         let (mut timeline, now) = self.caught_up();
-        timeline.trailing.clear();
         self.submitted.notify_waiters();
-        timeline.change(|chain| change(chain, now))
+        timeline.change_at_once(now, change)
     }
 
-    /// An empty block, which the mirror shows as late as any other.
-    pub fn mine(&self) {
+    /// Changes the chain directly, for a client.
+    pub fn control<T>(&self, change: impl FnOnce(&mut Chain, Timestamp) -> T) -> Result<T, Closed> {
         let (mut timeline, now) = self.caught_up();
-        timeline.keep_for_mirror(now + self.mirror_lag, now);
-        _ = timeline.change(|chain| chain.mine(1, Duration::ZERO, now));
+        if timeline.is_closed {
+            return Err(Closed);
+        }
         self.submitted.notify_waiters();
+        Ok(timeline.change_at_once(now, |chain| change(chain, now)))
     }
 
     /// `None` if there are too many.
@@ -242,15 +274,22 @@ impl Network {
 
     /// Uses up that snapshot and every later one, and drops what waits for consensus.
     pub fn revert(&self, id: u64) -> bool {
-        let timeline = &mut *self.caught_up().0;
+        let (mut timeline, now) = self.caught_up();
+        let timeline = &mut *timeline;
+        if timeline.is_closed {
+            return false;
+        }
         let Some(kept) = timeline.snapshots.remove(&id) else { return false };
         timeline.snapshots.split_off(&id);
         (timeline.chain, timeline.rejections) = kept;
         (timeline.waiting, timeline.waiting_ids, timeline.trailing) = Default::default();
+        // Whoever reverts expects to find the snapshot's block as the latest.
+        timeline.chain.skip_due_blocks(now);
         let head = timeline.chain.history().head();
         timeline.hashes.rewind(head.end);
         timeline.reverts.push(head.number);
         timeline.revision += 1;
+        self.submitted.notify_waiters();
         true
     }
 
@@ -258,6 +297,24 @@ impl Network {
     pub fn revision(&self) -> (u64, Chain) {
         let timeline = self.caught_up().0;
         (timeline.revision, timeline.chain.clone())
+    }
+
+    /// Sleeps until a client or the passing of time has moved the chain on from `revision`.
+    pub async fn changed_since(&self, revision: u64) {
+        loop {
+            let submitted = self.submitted.notified();
+            let until_due = {
+                let (timeline, now) = self.caught_up();
+                if timeline.revision != revision {
+                    return;
+                }
+                timeline.next_due().map(|due| due.since(now))
+            };
+            match until_due {
+                Some(wait) => _ = tokio::time::timeout(wait, submitted).await,
+                None => submitted.await,
+            }
+        }
     }
 
     /// The mirror's chain, and a cursor past its latest block.
@@ -378,22 +435,43 @@ impl Timeline {
         }
     }
 
+    /// The mirror catches up at once, so that the change can be read back.
+    fn change_at_once<T>(&mut self, now: Timestamp, change: impl FnOnce(&mut Chain) -> T) -> T {
+        self.trailing.clear();
+        self.chain.add_due_blocks(now);
+        self.change(change)
+    }
+
+    /// When a transaction next reaches consensus, or a schedule expires.
+    fn next_due(&self) -> Option<Timestamp> {
+        let next_transaction = self.waiting.front().map(|(due, _)| *due);
+        next_transaction.into_iter().chain(self.chain.next_expiry()).min()
+    }
+
     fn advance(&mut self, now: Timestamp, mirror_lag: Duration) {
-        loop {
-            let next_transaction = self.waiting.front().map(|(due, _)| *due);
-            let next = next_transaction.into_iter().chain(self.chain.next_expiry()).min();
-            let Some(due) = next.filter(|due| *due <= now) else { break };
+        while let Some(due) = self.next_due()
+            && due <= now
+            && !self.is_closed
+        {
             self.keep_for_mirror(due + mirror_lag, now);
             self.change(|chain| chain.expire_schedules(due));
-            if let Some((_, transaction)) =
-                next_transaction.filter(|it| *it == due).and_then(|_| self.waiting.pop_front())
+            if self.waiting.front().is_some_and(|(time, _)| *time == due)
+                && let Some((_, transaction)) = self.waiting.pop_front()
             {
-                transaction.ids().for_each(|id| _ = self.waiting_ids.remove(&id));
+                for id in transaction.ids() {
+                    self.waiting_ids.remove(&id);
+                }
                 self.change(|chain| chain.handle(&transaction, due));
             }
         }
         while self.trailing.front().is_some_and(|(until, _)| *until <= now) {
             self.trailing.pop_front();
         }
+        // The mirror shows an empty block as late as any other. A transaction adds those before it.
+        let mirrored = match self.trailing.front_mut() {
+            Some((_, chain)) => chain,
+            None => &mut self.chain,
+        };
+        mirrored.add_due_blocks(now - mirror_lag);
     }
 }

@@ -1,7 +1,8 @@
 //! A chain's file on disk. It is replaced whole, so a crash leaves the old one or the new one.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufWriter, ErrorKind};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use assay_chain::{Chain, LoadError};
@@ -12,6 +13,8 @@ pub enum StateFileError {
     Io(#[from] io::Error),
     #[error("another node is using it")]
     InUse,
+    #[error("it is read-only")]
+    ReadOnly,
     #[error(transparent)]
     Contents(#[from] LoadError),
 }
@@ -29,7 +32,12 @@ impl StateFile {
         if path.exists() && !path.is_file() {
             return Err(io::Error::other("it is not a regular file").into());
         }
-        let lock = File::create(beside(&path, "lock"))?;
+        // A rename would replace it whatever its mode says.
+        if fs::metadata(&path).is_ok_and(|file| file.permissions().readonly()) {
+            return Err(StateFileError::ReadOnly);
+        }
+        // Not truncated, since a link in its place may lead to any file.
+        let lock = OpenOptions::new().append(true).create(true).open(beside(&path, "lock"))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => StateFileError::InUse,
             TryLockError::Error(error) => error.into(),
@@ -53,15 +61,38 @@ impl StateFile {
         }
     }
 
+    /// Fails unless a save would replace only an empty file or another chain.
+    pub fn check_replaceable(&self) -> Result<(), StateFileError> {
+        if fs::metadata(&self.path).is_ok_and(|file| file.len() == 0) {
+            return Ok(());
+        }
+        self.load().map(drop)
+    }
+
     pub fn save(&self, chain: &Chain) -> io::Result<()> {
         let draft = beside(&self.path, "tmp");
         let write = || {
-            let mut file = BufWriter::new(File::create(&draft)?);
+            let mut file = BufWriter::new(self.create_draft(&draft)?);
             chain.write(&mut file)?;
             file.into_inner()?.sync_all()?;
             fs::rename(&draft, &self.path)
         };
         write().inspect_err(|_| _ = fs::remove_file(&draft))
+    }
+
+    /// An empty file with the owner and the mode of the one that it will replace.
+    fn create_draft(&self, draft: &Path) -> io::Result<File> {
+        // One that was left behind may be a link, or be open to other users.
+        _ = fs::remove_file(draft);
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true);
+        let Ok(original) = fs::metadata(&self.path) else { return options.open(draft) };
+        let file = options.mode(0o600).open(draft)?;
+        // Only root may give a file away, and some file systems have no owners or modes.
+        _ = fchown(&file, None, Some(original.gid()));
+        _ = fchown(&file, Some(original.uid()), None);
+        _ = file.set_permissions(original.permissions());
+        Ok(file)
     }
 }
 
@@ -73,7 +104,12 @@ impl Drop for StateFile {
 
 /// A link stays a link, and its target is what gets replaced.
 fn resolved(path: &Path) -> io::Result<PathBuf> {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
+    match (fs::canonicalize(path), fs::read_link(path)) {
+        (Ok(existing), _) => Ok(existing),
+        (Err(error), _) if error.kind() != ErrorKind::NotFound => Err(error),
+        (Err(_), Ok(target)) => resolved(&path.with_file_name("").join(target)),
+        (Err(_), Err(_)) => std::path::absolute(path),
+    }
 }
 
 fn beside(path: &Path, extension: &str) -> PathBuf {

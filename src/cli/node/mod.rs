@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use assay_chain::{Chain, Genesis, genesis};
 use assay_ledger::{Fault, Hbar, Timestamp};
-use assay_node::{Config, DEFAULT_MAX_REJECTIONS, Node, Signing};
+use assay_node::{
+    AllowedOrigin, Config, DEFAULT_BLOCK_TIME, DEFAULT_MAX_REJECTIONS, Node, Signing,
+};
 use clap::value_parser;
 
 pub(super) use self::output::Printer;
@@ -48,13 +50,16 @@ pub struct Args {
     /// Start from this file if it exists, and keep it up to date
     #[arg(long, value_name = "FILE")]
     state: Option<PathBuf>,
-    /// Keep a copy of the chain in this file, replacing what it holds
+    /// Keep a copy of the chain in this file, replacing any chain that it holds
     #[arg(long, value_name = "FILE")]
     dump_state: Option<PathBuf>,
 
-    /// Add an empty block this often; each transaction still gets its own at once
+    /// Add an empty block after this long without one; 0 for never [default: 2]
     #[arg(long, value_name = "SECONDS", value_parser = block_time)]
     block_time: Option<Duration>,
+    /// Let this site's pages use the control methods and eth_sendTransaction; * for any site
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<AllowedOrigin>,
     /// Take every key to have signed each HAPI transaction
     #[arg(long)]
     no_sig_verify: bool,
@@ -86,20 +91,22 @@ pub(super) fn host(text: &str) -> Result<IpAddr, &'static str> {
 fn block_time(text: &str) -> Result<Duration, &'static str> {
     let period = super::duration(text).or_else(|_| super::duration(&format!("{text}s"))).ok();
     period
-        .filter(|it| *it >= Duration::from_millis(1))
-        .ok_or("write a number of seconds above 0, like 2")
+        .filter(|it| it.is_zero() || *it >= Duration::from_millis(1))
+        .ok_or("write a number of seconds, like 2, or 0 for no empty blocks")
 }
 
 impl Args {
     fn config(&self) -> Config {
         let delay = if self.like_testnet { TESTNET_DELAY } else { Duration::ZERO };
+        let block_time = self.block_time.unwrap_or(DEFAULT_BLOCK_TIME);
         Config {
             host: self.host,
             consensus_delay: self.consensus_delay.unwrap_or(delay),
             mirror_lag: self.mirror_lag.unwrap_or(delay),
             testnet_limits: self.like_testnet,
             signing: if self.no_sig_verify { Signing::Assumed } else { Signing::Verified },
-            block_time: self.block_time,
+            block_time: if block_time.is_zero() { None } else { Some(block_time) },
+            allowed_origins: self.allow_origin.clone(),
             max_rejections: Some(self.max_rejections)
                 .filter(|it| (1..MOST_REJECTIONS).contains(it))
                 .unwrap_or(MOST_REJECTIONS),

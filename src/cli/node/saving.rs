@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::diagnostic::Problem;
 use crate::report::complain;
 
-/// Between looks at the chain. A large one is saved less often, so that saving takes at most a third
+/// Between saves. A large one is saved less often, so that saving takes at most a third
 /// of one core.
 const LEAST_PAUSE: Duration = Duration::from_millis(500);
 
@@ -32,6 +32,12 @@ impl Files {
         let stored = stored.transpose()?.flatten();
         let is_other = |dump: &&Path| state.as_ref().is_none_or(|state| !state.is_at(dump));
         let dump = dump.filter(is_other).map(open).transpose()?;
+        if let Some(dump) = &dump {
+            dump.check_replaceable().map_err(|error| {
+                let cause = format!("cannot replace {}: {error}", dump.path().display());
+                Fault::invalid(cause, "it was left as it is: give --dump-state another name")
+            })?;
+        }
         let start_current = stored.is_some() && dump.is_none();
         Ok((
             Self { files: Arc::new(state.into_iter().chain(dump).collect()), start_current },
@@ -55,6 +61,9 @@ impl Files {
             }
             is_failing = result.is_err();
             _ = tokio::time::timeout(LEAST_PAUSE.max(start.elapsed() * 2), stop.cancelled()).await;
+            if let (Some(revision), false) = (saved, is_failing) {
+                stop.run_until_cancelled(node.changed_since(revision)).await;
+            }
         }
         node.close().await;
         self.save(&node, &mut saved).await
@@ -85,6 +94,9 @@ fn unusable(path: &Path, error: &StateFileError) -> Fault {
     match error {
         StateFileError::InUse => {
             Fault::infrastructure(cause, "stop that node, or give this one a file of its own")
+        }
+        StateFileError::ReadOnly => {
+            Fault::invalid(cause, "it was left as it is: make it writable, or use a copy")
         }
         StateFileError::Io(_) => {
             Fault::invalid(cause, "name a file in a folder that exists and that you can write to")

@@ -10,7 +10,9 @@ use assay_ledger::proto::response::Response;
 use assay_ledger::proto::{QueryHeader, ResponseHeader, ResponseType};
 use assay_ledger::{AccountId, Address, Hbar, NftId, Status, Timestamp, TransactionId, proto};
 
-use super::{envelope, info, record};
+use super::{check_keys, envelope, info, record};
+use crate::caller::Caller;
+use crate::grpc::CallError;
 use crate::network::Network;
 use crate::{Lapse, Signing};
 
@@ -20,14 +22,14 @@ const MAX_ACCOUNT_RECORDS: usize = 100;
 
 /// Each row gives a query, its reply, its price, and how the chain answers it. The header is filled in here.
 macro_rules! queries {
-    ($network:expr, $query:expr, $asked:ident, $chain:ident;
+    ($network:expr, $caller:expr, $query:expr, $asked:ident, $chain:ident;
         $($kind:ident => $variant:ident($reply:ident), $price:expr, $read:expr;)*
     ) => {
         match $query {
-            Query::ContractCallLocal(query) => Response::ContractCallLocal(call_local($network, query)),
+            Query::ContractCallLocal(query) => Response::ContractCallLocal(call_local($network, $caller, query)),
             $(Query::$kind($asked) => {
                 let read = |#[allow(unused_variables)] $chain: &Chain| -> Result<proto::$reply, Status> { $read };
-                let (header, found) = respond($network, $asked.header.as_ref(), $price, read);
+                let (header, found) = respond($network, $caller, $asked.header.as_ref(), $price, read);
                 let mut reply = found.unwrap_or_default();
                 reply.header = header;
                 Response::$variant(reply)
@@ -36,7 +38,11 @@ macro_rules! queries {
     };
 }
 
-pub(super) fn answer(network: &Network, query: proto::Query) -> Option<proto::Response> {
+pub(super) fn answer(
+    network: &Network,
+    caller: Caller,
+    query: proto::Query,
+) -> Result<proto::Response, CallError> {
     const FREE: Tinycents = 0;
     const PAID: Tinycents = fees::QUERY;
     const UNSUPPORTED: Status = Status::NotSupported;
@@ -54,7 +60,7 @@ pub(super) fn answer(network: &Network, query: proto::Query) -> Option<proto::Re
     let waiting = |id: &Option<proto::TransactionId>| {
         id.as_ref().and_then(TransactionId::from_proto).is_some_and(|id| network.is_waiting(id))
     };
-    let query = query.query?;
+    let query = query.query.ok_or(CallError::UnknownQuery)?;
     // Read before the chain is, so that a transaction which is handled in between is not missed by both.
     let is_waiting =
         matches!(&query, Query::TransactionGetReceipt(query) if waiting(&query.transaction_id));
@@ -63,10 +69,12 @@ pub(super) fn answer(network: &Network, query: proto::Query) -> Option<proto::Re
         // An SDK pings a node by asking for its balance.
         && query.balance_source != Some(BalanceSource::AccountId(NODE.to_proto()))
     {
-        network.note(Lapse::BalanceQuery);
+        network
+            .permit(caller, Lapse::BalanceQuery)
+            .map_err(|lapse| CallError::Refused(lapse.to_string()))?;
     }
 
-    let response = queries! { network, query, q, chain;
+    let response = queries! { network, caller, query, q, chain;
         TransactionGetReceipt => TransactionGetReceipt(TransactionGetReceiptResponse), FREE, receipt(chain, &q, is_waiting);
         TransactionGetRecord => TransactionGetRecord(TransactionGetRecordResponse), PAID, full_record(chain, &q);
         CryptogetAccountBalance => CryptogetAccountBalance(CryptoGetAccountBalanceResponse), FREE, balance(chain.state(), &q, network.testnet_limits);
@@ -92,7 +100,7 @@ pub(super) fn answer(network: &Network, query: proto::Query) -> Option<proto::Re
         TokenGetNftInfos => TokenGetNftInfos(TokenGetNftInfosResponse), FREE, Err(UNSUPPORTED);
         NetworkGetExecutionTime => NetworkGetExecutionTime(NetworkGetExecutionTimeResponse), FREE, Err(UNSUPPORTED);
     };
-    Some(proto::Response { response: Some(response) })
+    Ok(proto::Response { response: Some(response) })
 }
 
 /// The reply's header and, unless the query was refused or only asked its cost, what `read` found.
@@ -100,6 +108,7 @@ pub(super) fn answer(network: &Network, query: proto::Query) -> Option<proto::Re
 /// As on a real node, the answer is that of the moment before the payment reaches consensus.
 fn respond<T>(
     network: &Network,
+    caller: Caller,
     asked: Option<&QueryHeader>,
     price: Tinycents,
     read: impl FnOnce(&Chain) -> Result<T, Status>,
@@ -111,10 +120,10 @@ fn respond<T>(
         ResponseType::AnswerOnly => {
             if price > 0 {
                 let payment = asked.and_then(|header| header.payment.as_ref());
-                network.submit(
-                    envelope::open(payment.ok_or(Status::InsufficientTxFee)?, network.signing)?,
-                    Some(cost),
-                )?;
+                let payment =
+                    envelope::open(payment.ok_or(Status::InsufficientTxFee)?, network.signing)?;
+                check_keys(network, caller, &payment).or(Err(Status::InvalidSignature))?;
+                network.submit(payment, Some(cost))?;
             }
             Ok((Hbar::ZERO, Some(found?)))
         }
@@ -136,6 +145,7 @@ fn respond<T>(
 /// The call runs only once it is paid for, and on a copy of the chain, so that it holds up nobody.
 fn call_local(
     network: &Network,
+    caller: Caller,
     query: proto::ContractCallLocalQuery,
 ) -> proto::ContractCallLocalResponse {
     let gas = query.gas.unsigned_abs();
@@ -156,7 +166,7 @@ fn call_local(
         }
     };
     let (mut header, admitted) =
-        respond(network, query.header.as_ref(), fees::call_query(gas), admit);
+        respond(network, caller, query.header.as_ref(), fees::call_query(gas), admit);
     let function_result = admitted.map(|(chain, to)| {
         let payer = || {
             Some(

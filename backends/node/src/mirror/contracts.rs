@@ -176,9 +176,14 @@ pub(super) fn call(request: &mut Request) -> Result<Value, Failure> {
         return Err(bad_request("to field must not be empty"));
     }
     let moment = match call.block.as_deref().unwrap_or("latest") {
-        // A real network makes a block every two seconds, so its latest is never old.
         "latest" | "pending" | "safe" | "finalized" => {
-            Some(request.chain.pending(Timestamp::now()))
+            // It has the number that `/blocks` shows, but the present time, so that a plan's read
+            // after a `wait` never sees a time from before that ended.
+            let mut moment = request.chain.pending(Timestamp::now());
+            if call.estimate != Some(true) {
+                moment.block = request.chain.history().head().number;
+            }
+            Some(moment)
         }
         "earliest" => request.chain.at(0),
         number => blocks::number(number).and_then(|number| request.chain.at(number)),

@@ -48,11 +48,11 @@ pub(super) fn call(relay: &Relay, method: &str, params: &Params) -> Answer {
         }
         ("evm" | "anvil", "increaseTime") => {
             let by = Duration::from_secs(required(0)?);
-            ok(network.control(|chain, now| chain.increase_time(by, now))?.as_secs())
+            ok(network.control(|chain, now| chain.increase_time(by, now))??.as_secs())
         }
         ("evm" | "anvil", "setNextBlockTimestamp") => {
             let seconds = required(0)?;
-            ok(network.control(|chain, now| chain.set_next_block_time(seconds, now))?)
+            ok(network.control(|chain, now| chain.set_next_block_time(seconds, now))??)
         }
         ("evm", "mine") => {
             let (time, count) = match params.optional(0)? {
@@ -63,7 +63,7 @@ pub(super) fn call(relay: &Relay, method: &str, params: &Params) -> Answer {
             network.control(|chain, now| {
                 time.map_or(Ok(()), |time| chain.set_next_block_time(time.to(), now))?;
                 chain.mine(count.unwrap_or(1), Duration::ZERO, now)
-            })?;
+            })??;
             ok(U64::ZERO)
         }
         ("assay" | "hanvil", "rejections") => rejections(relay, params),
@@ -88,7 +88,7 @@ fn edit(relay: &Relay, name: &str, params: &Params) -> Result<Option<Value>, Err
                 Error::parameter(0, format_args!("mine at most {} blocks", u32::MAX))
             })?;
             let apart = Duration::from_secs(params.number(1)?.unwrap_or(0));
-            network.control(|chain, now| chain.mine(count, apart, now))?;
+            network.control(|chain, now| chain.mine(count, apart, now))??;
         }
         "setBalance" => {
             let (address, weibar) = (address()?, params.get::<U256>(1)?);
@@ -98,19 +98,19 @@ fn edit(relay: &Relay, name: &str, params: &Params) -> Result<Option<Value>, Err
                     "a balance is whole tinybar, of 10000000000 weibar each",
                 ));
             }
-            network.control(|chain, now| chain.set_balance(address, to_tinybar(weibar), now))?;
+            network.control(|chain, now| chain.set_balance(address, to_tinybar(weibar), now))??;
         }
         "setNonce" => {
             let (address, nonce) = (address()?, params.get::<U64>(1)?);
-            network.control(|chain, now| chain.set_nonce(address, nonce.to(), now))?;
+            network.control(|chain, now| chain.set_nonce(address, nonce.to(), now))??;
         }
         "setCode" => {
             let (address, code) = (address()?, params.get(1)?);
-            network.control(|chain, now| chain.set_code(address, code, now))?;
+            network.control(|chain, now| chain.set_code(address, code, now))??;
         }
         "setStorageAt" => {
             let (address, key, value) = (address()?, params.get(1)?, params.get(2)?);
-            network.control(|chain, now| chain.set_storage(address, key, value, now))?;
+            network.control(|chain, now| chain.set_storage(address, key, value, now))??;
             return Ok(Some(true.into()));
         }
         "impersonateAccount" => _ = locked(&relay.impersonated).insert(address()?),

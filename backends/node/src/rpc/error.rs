@@ -7,6 +7,8 @@ use assay_chain::{ControlError, Simulated};
 use assay_ledger::{Status, revert_reason};
 use serde::Serialize;
 
+use crate::network::Closed;
+
 pub(super) const REVERTED: i32 = 3;
 pub(super) const REFUSED: i32 = -32000;
 pub(super) const NOT_FOUND: i32 = -32001;
@@ -50,6 +52,12 @@ impl Error {
 impl From<ControlError> for Error {
     fn from(error: ControlError) -> Self {
         Self::new(INVALID_PARAMETER, error)
+    }
+}
+
+impl From<Closed> for Error {
+    fn from(_: Closed) -> Self {
+        Self::new(REFUSED, "The node is stopping")
     }
 }
 

@@ -11,7 +11,7 @@ use serde_with::{DefaultOnNull, OneOrMany, serde_as};
 
 use super::error::{Error, INVALID_RANGE, REFUSED};
 use super::params::{Params, block, block_number, unknown_block};
-use super::{Answer, Relay, ok};
+use super::{Answer, MAX_REPLY_BYTES, Relay, ok};
 use crate::placed::Placed;
 
 /// As many as the relay will page through.
@@ -65,6 +65,13 @@ impl<'a> LogEntry<'a> {
         })
     }
 
+    /// About how much it takes in a reply, so that one that is too large need not be written first.
+    fn json_bytes(&self) -> usize {
+        const OTHER_FIELDS: usize = 360;
+        const TOPIC: usize = 69;
+        OTHER_FIELDS + TOPIC * self.topics.len() + 2 * self.data.len()
+    }
+
     fn into_owned(self) -> LogEntry<'static> {
         LogEntry { topics: self.topics.into_owned().into(), ..self }
     }
@@ -111,12 +118,23 @@ impl LogFilter {
     }
 
     pub fn answer_within(&self, chain: &Chain, blocks: RangeInclusive<u64>) -> Answer {
-        let logs: Vec<_> = self.find(chain, blocks).take(MAX_LOGS + 1).collect();
-        if logs.len() > MAX_LOGS {
-            return Err(Error::new(
+        let too_much = |excess: String| {
+            Error::new(
                 REFUSED,
-                format_args!("More than {MAX_LOGS} logs match. Use a smaller block range."),
-            ));
+                format_args!("More than {excess} match. Use a smaller block range."),
+            )
+        };
+        let mut logs = Vec::new();
+        let mut bytes = 0;
+        for log in self.find(chain, blocks) {
+            if logs.len() == MAX_LOGS {
+                return Err(too_much(format!("{MAX_LOGS} logs")));
+            }
+            bytes += log.json_bytes();
+            if bytes > MAX_REPLY_BYTES {
+                return Err(too_much(format!("{} MiB of logs", MAX_REPLY_BYTES >> 20)));
+            }
+            logs.push(log);
         }
         ok(logs)
     }

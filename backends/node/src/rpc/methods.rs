@@ -1,6 +1,6 @@
 //! The table of methods, with the answers that need only a line.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use alloy_eips::BlockNumberOrTag;
 use alloy_primitives::{B256, Bytes, U64, U256, keccak256};
@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::error::{Error, NO_SUCH_METHOD, REFUSED};
 use super::params::{Params, block_number};
-use super::socket::Subscriptions;
-use super::{Answer, Relay, blocks, calls, controls, filters, logs, ok, send, trace};
-use crate::Lapse;
+use super::{
+    Answer, Client, Relay, access, blocks, calls, controls, filters, logs, ok, send, trace,
+};
 
 /// Hardhat's network helpers use the controls only on a client whose name starts as theirs do.
 const CLIENT: &str = concat!("anvil-compatible assay relay/", env!("CARGO_PKG_VERSION"));
@@ -25,27 +25,30 @@ const MAX_PERCENTILES: usize = 100;
 /// What the relay gives as a system contract's code: an invalid instruction.
 const SYSTEM_CODE: &[u8] = &[0xfe];
 
+/// Whether the size of its reply depends on what contracts have logged or returned.
+pub(super) fn may_have_large_reply(method: &str) -> bool {
+    method.starts_with("debug_trace")
+        || matches!(
+            method,
+            "eth_call"
+                | "eth_getLogs"
+                | "eth_getFilterLogs"
+                | "eth_getFilterChanges"
+                | "eth_getBlockReceipts"
+                | "eth_getTransactionReceipt"
+        )
+}
+
 pub(super) async fn call(
     relay: &Arc<Relay>,
     method: &str,
     params: Params,
-    socket: Option<&Mutex<Subscriptions>>,
+    client: Client<'_>,
 ) -> Answer {
-    if relay.network.is_watched && (method == "eth_sendTransaction" || controls::is_one(method)) {
-        // Tools ask this of any node, to learn what it is.
-        if !method.ends_with("_getAutomine") {
-            relay.network.note(Lapse::LocalMethod(method.to_owned()));
-        }
-        // These two forge nothing, and a recipe for a local chain may rely on them.
-        if method != "eth_sendTransaction" && !method.ends_with("_rejections") {
-            return Err(Error::new(
-                NO_SUCH_METHOD,
-                format_args!("Method {method} is not on testnet, and so not here"),
-            ));
-        }
-    }
+    access::check_method(&relay.network, client.caller, method)?;
+    let socket = client.socket.map(|socket| &socket.subscriptions);
     let slow: fn(&Relay, &Params) -> Answer = match (method, socket) {
-        ("eth_sendRawTransaction", _) => return send::raw(relay, &params).await,
+        ("eth_sendRawTransaction", _) => return send::raw(relay, client.caller, &params).await,
         ("eth_sendTransaction", _) => return send::unsigned(relay, &params).await,
         ("eth_subscribe", Some(socket)) => return locked(socket).add(relay, &params),
         ("eth_unsubscribe", Some(socket)) => return locked(socket).remove(&params),

@@ -16,8 +16,9 @@ use assay_ledger::{Hbar, Timestamp};
 
 use super::error::*;
 use super::params::{Draft, Params};
-use super::{Answer, Relay, calls, ok};
+use super::{Answer, Relay, access, calls, ok};
 use crate::Rejection;
+use crate::caller::Caller;
 
 /// How long a transaction waits for those with lower nonces, which a client may have sent beside it.
 const NONCE_PATIENCE: Duration = Duration::from_secs(2);
@@ -30,7 +31,7 @@ pub(super) fn accounts(state: &State) -> Vec<Address> {
     aliases.map(Into::into).filter(|address| state.account_at(*address).is_some()).collect()
 }
 
-pub(super) async fn raw(relay: &Relay, params: &Params) -> Answer {
+pub(super) async fn raw(relay: &Relay, caller: Caller, params: &Params) -> Answer {
     let bytes: Bytes = params.get(0)?;
     let invalid = |cause: &dyn std::fmt::Display| {
         Error::new(REFUSED, format_args!("Invalid arguments: {cause}"))
@@ -43,6 +44,8 @@ pub(super) async fn raw(relay: &Relay, params: &Params) -> Answer {
             .ok_or_else(|| invalid(&"the signature is of no key")),
     };
     let transaction = opened.inspect_err(|error| reject(relay, None, error))?;
+    access::check_sender(&relay.network, caller, transaction.from)
+        .inspect_err(|error| reject(relay, Some(transaction.from), error))?;
     submit(relay, transaction.from, |_| transaction.clone()).await
 }
 

@@ -10,7 +10,7 @@ use alloy_primitives::B256;
 use assay_ledger::locked;
 use axum::extract::State;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -20,13 +20,21 @@ use serde_json::json;
 use super::error::{Error, NO_SUCH_METHOD, TOO_MANY_SUBSCRIPTIONS};
 use super::logs::LogFilter;
 use super::params::Params;
-use super::{Answer, MAX_BODY_BYTES, Relay, blocks, filters, ok, respond};
+use super::{Answer, Client, Listener, MAX_BODY_BYTES, Relay, blocks, filters, ok, respond};
+use crate::caller::Caller;
 use crate::network::Cursor;
 
 const MAX_SUBSCRIPTIONS: usize = 1000;
 const MAX_IN_FLIGHT: usize = 256;
 /// A client that takes nothing for this long is dropped.
 const STALL: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub(super) struct Connection {
+    pub subscriptions: Mutex<Subscriptions>,
+    /// Held while a reply that may be large is made, so that many in flight take the memory of one.
+    pub large_reply: tokio::sync::Mutex<()>,
+}
 
 #[derive(Default)]
 pub(super) struct Subscriptions(Vec<Subscription>);
@@ -91,21 +99,24 @@ impl Subscriptions {
 }
 
 pub(super) async fn upgrade(
-    State(relay): State<Arc<Relay>>,
+    State((relay, port)): Listener,
+    headers: HeaderMap,
     upgrade: Option<WebSocketUpgrade>,
 ) -> Response {
+    let caller = relay.network.caller(port, &headers);
     match upgrade {
         Some(upgrade) => upgrade
             .max_message_size(MAX_BODY_BYTES)
-            .on_upgrade(async move |socket| _ = serve(socket, &relay).await),
+            .on_upgrade(async move |socket| _ = serve(socket, &relay, caller).await),
         None => (StatusCode::BAD_REQUEST, "This is JSON-RPC: send a POST, or open a WebSocket.\n")
             .into_response(),
     }
 }
 
 /// `None` once the connection is over.
-async fn serve(mut socket: WebSocket, relay: &Arc<Relay>) -> Option<()> {
-    let subscriptions = &Mutex::new(Subscriptions::default());
+async fn serve(mut socket: WebSocket, relay: &Arc<Relay>, caller: Caller) -> Option<()> {
+    let connection = &Connection::default();
+    let subscriptions = &connection.subscriptions;
     let mut in_flight = FuturesUnordered::new();
     loop {
         let news = relay.network.news();
@@ -119,7 +130,7 @@ async fn serve(mut socket: WebSocket, relay: &Arc<Relay>) -> Option<()> {
             }
             message = socket.recv(), if in_flight.len() < MAX_IN_FLIGHT => {
                 if let message @ (Message::Text(_) | Message::Binary(_)) = message?.ok()? {
-                    let client = super::Client { socket: Some(subscriptions), is_nameless: false };
+                    let client = Client { caller, socket: Some(connection), is_nameless: false };
                     in_flight.push(async move { respond(relay, &message.into_data(), client).await });
                 }
             }
