@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
-use reqwest::{Client, RequestBuilder, StatusCode, Url, redirect};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url, redirect};
 
 pub const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -16,8 +16,17 @@ pub struct Reply {
 
 /// It follows no redirect, since a payment or a header would go along, and uses no proxy.
 pub fn client() -> Result<Client, String> {
+    builder().build().map_err(cause)
+}
+
+/// A [`client`] that reads a body for as long as it takes, unless nothing comes for `silence`.
+pub fn download_client(silence: Duration) -> Result<Client, String> {
+    builder().connect_timeout(silence).read_timeout(silence).build().map_err(cause)
+}
+
+fn builder() -> ClientBuilder {
     let builder = Client::builder().user_agent(concat!("assay/", env!("CARGO_PKG_VERSION")));
-    builder.redirect(redirect::Policy::none()).no_proxy().build().map_err(cause)
+    builder.redirect(redirect::Policy::none()).no_proxy()
 }
 
 /// `None` unless it is a whole http or https URL.
@@ -27,7 +36,11 @@ pub fn url(text: &str) -> Option<Url> {
 
 /// The error is its cause, in words.
 pub async fn send(request: RequestBuilder, limit: Duration) -> Result<Reply, String> {
-    let mut response = request.timeout(limit).send().await.map_err(cause)?;
+    read(request.timeout(limit).send().await.map_err(cause)?).await
+}
+
+/// Reads a body of up to [`MAX_BODY_BYTES`]. The error is its cause, in words.
+pub async fn read(mut response: Response) -> Result<Reply, String> {
     let mut reply =
         Reply { status: response.status(), headers: response.headers().clone(), body: Vec::new() };
     while let Some(chunk) = response.chunk().await.map_err(cause)? {

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hiero_sdk::TransferTransaction;
 use prost::Message;
-use reqwest::{RequestBuilder, StatusCode};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -49,12 +49,22 @@ impl Buyer<'_> {
         request: RequestBuilder,
         limit: Duration,
     ) -> Result<(Reply, Option<TransactionId>), String> {
+        let (response, payment) = self.open(request.timeout(limit)).await?;
+        let reply = web::read(response).await.map_err(|cause| after_payment(cause, payment))?;
+        Ok((reply, payment))
+    }
+
+    /// [`Self::fetch`], with the body still to be read, however large it is.
+    pub async fn open(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<(Response, Option<TransactionId>), String> {
         let again = request.try_clone().ok_or("the request cannot be sent twice")?;
-        let first = web::send(request, limit).await?;
-        if first.status != StatusCode::PAYMENT_REQUIRED {
+        let first = request.send().await.map_err(web::cause)?;
+        if first.status() != StatusCode::PAYMENT_REQUIRED {
             return Ok((first, None));
         }
-        let challenge = wire::from_header(&first.headers, wire::REQUIRED);
+        let challenge = wire::from_header(first.headers(), wire::REQUIRED);
         let Challenge { resource, accepts, .. } =
             challenge.ok_or("it answered 402 without x402's PAYMENT-REQUIRED header")?;
         let offers = accepts.iter().map(|offer| Ok((offer, self.pay(offer)?)));
@@ -62,11 +72,13 @@ impl Buyer<'_> {
             offers.reduce(Result::or).unwrap_or_else(|| Err("it accepts no payment".to_owned()));
         let (accepted, (id, transaction)) = chosen?;
         let mut payload = json!({ "x402Version": VERSION, "accepted": accepted, "payload": { "transaction": transaction } });
-        resource.into_iter().for_each(|resource| payload["resource"] = resource);
-        let reply =
-            web::send(again.header(wire::SIGNATURE, wire::to_header(&payload)), limit).await;
-        let reply = reply.map_err(|cause| format!("{cause}, after it was sent payment {id}"))?;
-        Ok((reply, Some(id)))
+        if let Some(resource) = resource {
+            payload["resource"] = resource;
+        }
+        match again.header(wire::SIGNATURE, wire::to_header(&payload)).send().await {
+            Ok(response) => Ok((response, Some(id))),
+            Err(error) => Err(after_payment(web::cause(error), Some(id))),
+        }
     }
 
     /// The transaction's id, and its bytes in base64.
@@ -132,6 +144,13 @@ impl Buyer<'_> {
         let list =
             TransactionList { transactions: nodes.into_iter().take(NODES).map(copy).collect() };
         Ok((id, STANDARD.encode(list.encode_to_vec())))
+    }
+}
+
+fn after_payment(cause: String, payment: Option<TransactionId>) -> String {
+    match payment {
+        Some(id) => format!("{cause}, after it was sent payment {id}"),
+        None => cause,
     }
 }
 

@@ -1,42 +1,61 @@
 //! Checks payments against the ledger, adds the fee payer's signature, and sends them.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use assay_ledger::{
-    AccountFacts, AccountId, Asset, Ledger, NodeCopy, Outage, PublicKey, Status, Timestamp,
+    AccountFacts, AccountId, Asset, Hbar, Ledger, NodeCopy, Outage, PublicKey, Status, Timestamp,
     TransactionId, is_satisfied,
 };
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::http::StatusCode;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use futures_util::future::{try_join, try_join_all};
-use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio_util::task::TaskTracker;
 
+use super::fees::{FeeCap, settlement_fee};
 use super::payment::Payment;
 use super::wire::{
-    Payload, Refusal, Requirements, SCHEME, Settlement, VERSION, ensure, network_name,
+    FEE_CAP_REACHED, Payload, Refusal, Requirements, Settlement, UNKNOWN_OUTCOME, ensure,
+    network_name,
 };
 use crate::locked;
 
 /// Far longer than a payment can be valid.
 const REMEMBERED: Duration = Duration::from_secs(3600);
-const MAX_REQUEST_BYTES: usize = 256 << 10;
 
 pub struct Facilitator {
     ledger: Box<dyn Ledger>,
     pub network: &'static str,
     /// A settlement goes on if its client leaves, and is waited for at the end.
     pub tasks: TaskTracker,
-    settling: Mutex<HashSet<TransactionId>>,
-    /// Oldest first.
-    settled: Mutex<BTreeSet<TransactionId>>,
+    fee_cap: FeeCap,
+    claimed: Mutex<HashSet<TransactionId>>,
+    /// The payments that have or may have reached consensus, oldest first.
+    sent: Mutex<BTreeMap<TransactionId, Sent>>,
     report: Box<dyn Fn(String) + Send + Sync>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sent {
+    /// It succeeded or failed, and its sender was told which.
+    Answered,
+    OutcomeUnknown,
+}
+
+/// What a sale costs besides the fee of its payment, and the most that it may cost in all.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct SaleCosts {
+    pub receipt: Hbar,
+    pub most: Option<Hbar>,
+}
+
+/// A valid payment, with the sole right to settle it. Dropping it charges nobody.
+pub(super) struct Claim {
+    facilitator: Arc<Facilitator>,
+    payment: Payment,
+    terms: Requirements,
+    /// What has been taken from the cap for it, and goes back unless it is spent.
+    fee: Hbar,
+    receipt_fee: Hbar,
 }
 
 impl From<Outage> for Refusal {
@@ -46,18 +65,21 @@ impl From<Outage> for Refusal {
 }
 
 impl Facilitator {
-    /// The ledger's operator is the fee payer. `report` hears of each attempt to settle, in words.
+    /// The ledger's operator is the fee payer, and pays at most `most_fees`. `report` hears of each
+    /// attempt to settle, in words.
     pub fn new(
         ledger: Box<dyn Ledger>,
         network: &str,
+        most_fees: Hbar,
         report: impl Fn(String) + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
             ledger,
             network: network_name(network),
             tasks: TaskTracker::new(),
-            settling: Mutex::default(),
-            settled: Mutex::default(),
+            fee_cap: FeeCap::new(most_fees),
+            claimed: Mutex::default(),
+            sent: Mutex::default(),
             report: Box::new(report),
         })
     }
@@ -84,8 +106,8 @@ impl Facilitator {
         }
     }
 
-    /// What only the ledger can tell.
-    async fn confirm(&self, payment: &Payment) -> Result<(), Refusal> {
+    /// Checks what only the ledger can tell. Returns whether the payment associates `payTo` with its token.
+    async fn confirm(&self, payment: &Payment) -> Result<bool, Refusal> {
         let live = async |id: AccountId| {
             Ok::<_, Outage>(self.ledger.account(id.into()).await?.filter(|it| !it.deleted))
         };
@@ -118,7 +140,7 @@ impl Facilitator {
                 &format!("insufficient_balance: {} holds {held}", sender.id),
             )?;
         }
-        let Asset::Token(token) = payment.asset else { return Ok(()) };
+        let Asset::Token(token) = payment.asset else { return Ok(false) };
         let (relation, facts) =
             try_join(self.ledger.relation(payment.pay_to, token), self.ledger.token(token)).await?;
         let can_receive = relation.is_some() || self.ledger.has_free_slot(payment.pay_to).await?;
@@ -132,40 +154,132 @@ impl Facilitator {
             facts.is_some_and(|it| !it.shorts_receivers),
             "*_fee_shorts_pay_to",
             "the token's custom fee would come out of what payTo gets",
-        )
+        )?;
+        Ok(relation.is_none())
+    }
+
+    /// Checks the payment, adds the fee payer's signature, and returns the fee of sending it.
+    async fn prepare(&self, payment: &mut Payment) -> Result<Hbar, Refusal> {
+        let associates = self.confirm(payment).await?;
+        let keys = &self.ledger.operator().keys.signers;
+        let mut most = Hbar::ZERO;
+        for copy in &mut payment.copies {
+            let signed = &mut copy.signed;
+            let pairs = &mut signed.sig_map.get_or_insert_default().sig_pair;
+            pairs.retain(|pair| keys.iter().all(|key| pair.pub_key_prefix != key.as_bytes()));
+            pairs.extend(keys.iter().filter_map(|key| self.ledger.sign(key, &signed.body_bytes)));
+            let fee = settlement_fee(self.ledger(), copy, payment.asset, associates).ok_or_else(
+                || Refusal::new("*_transaction_invalid_shape", "no node would take it"),
+            )?;
+            most = most.max(fee);
+        }
+        Ok(most)
     }
 
     /// Returns the payer.
-    async fn verify(
+    pub(super) async fn verify(
         &self,
         payload: &Payload,
         wanted: &Requirements,
     ) -> Result<Option<AccountId>, Refusal> {
-        let payment = self.read(payload, wanted)?;
-        self.confirm(&payment).await.map(|()| payment.payer())
+        let mut payment = self.read(payload, wanted)?;
+        let fee = self.prepare(&mut payment).await?;
+        let is_new = self.earlier_send(payment.id).is_none();
+        ensure(is_new, "invalid_transaction_state", "it has been sent already")?;
+        if !self.fee_cap.allows(fee) {
+            return Err(self.cap_reached());
+        }
+        Ok(payment.payer())
     }
 
-    /// Succeeds at most once for any one payment.
-    pub(super) async fn settle(
+    /// Checks a payment, and sets its fees aside. The error is the settlement that refuses it.
+    pub(super) async fn claim(
         self: &Arc<Self>,
-        payload: Payload,
-        wanted: Requirements,
+        payload: &Payload,
+        terms: Requirements,
+        costs: SaleCosts,
+    ) -> Result<Claim, Box<Settlement>> {
+        let mut payment = match self.read(payload, &terms) {
+            Ok(payment) => payment,
+            Err(refusal) => return Err(self.conclude(None, &terms, Err(refusal)).into()),
+        };
+        match self.reserve(&mut payment, costs).await {
+            Ok(fee) => {
+                let receipt_fee = costs.receipt;
+                Ok(Claim { facilitator: self.clone(), payment, terms, fee, receipt_fee })
+            }
+            Err(refusal) => {
+                let refusal = self.unless_in_doubt(payment.id, refusal);
+                Err(self.conclude(payment.payer(), &terms, Err(refusal)).into())
+            }
+        }
+    }
+
+    /// Returns the payment's own fee.
+    async fn reserve(&self, payment: &mut Payment, costs: SaleCosts) -> Result<Hbar, Refusal> {
+        // Only a payment that holds up may claim its id, or a forgery could block the real one.
+        let fee = self.prepare(payment).await?;
+        let total = fee + costs.receipt;
+        if costs.most.is_some_and(|most| total > most) {
+            let message =
+                format!("its signatures bring the fees to {total} HBAR, which is over the price");
+            return Err(Refusal::new("*_fee_exceeds_price", message));
+        }
+        let mut claimed = locked(&self.claimed);
+        let is_free = !claimed.contains(&payment.id);
+        ensure(is_free, "invalid_transaction_state", "it is being settled already")?;
+        if !self.fee_cap.take(total) {
+            return Err(self.cap_reached());
+        }
+        claimed.insert(payment.id);
+        Ok(fee)
+    }
+
+    fn cap_reached(&self) -> Refusal {
+        let most = self.fee_cap.most;
+        let message = format!(
+            "its fee would take the toll past its cap of {most} HBAR: restart the toll, or raise --max-hbar"
+        );
+        Refusal::new(FEE_CAP_REACHED, message)
+    }
+
+    fn earlier_send(&self, id: TransactionId) -> Option<Sent> {
+        locked(&self.sent).get(&id).copied()
+    }
+
+    fn remember(&self, id: TransactionId, outcome: Sent) {
+        let mut sent = locked(&self.sent);
+        while sent
+            .first_key_value()
+            .is_some_and(|(id, _)| id.valid_start + REMEMBERED < Timestamp::now())
+        {
+            sent.pop_first();
+        }
+        sent.insert(id, outcome);
+    }
+
+    /// An earlier send whose outcome is unknown may be the very reason for a refusal, as when it has
+    /// emptied the buyer's account.
+    fn unless_in_doubt(&self, id: TransactionId, refusal: Refusal) -> Refusal {
+        if self.earlier_send(id) == Some(Sent::OutcomeUnknown) {
+            return Refusal::new(
+                UNKNOWN_OUTCOME,
+                format!("{id}: it was sent before, and now: {}", refusal.message),
+            );
+        }
+        refusal
+    }
+
+    /// Reports how an attempt to settle has ended.
+    fn conclude(
+        &self,
+        payer: Option<AccountId>,
+        terms: &Requirements,
+        result: Result<TransactionId, Refusal>,
     ) -> Settlement {
-        let own = self.clone();
-        let task = self.tasks.spawn(async move {
-            let payment = own.read(&payload, &wanted);
-            let payer = payment.as_ref().ok().and_then(Payment::payer);
-            let result = match payment {
-                Ok(payment) => own.settle_once(payment).await,
-                Err(refusal) => Err(refusal),
-            };
-            let settlement = own.settlement(payer, result);
-            (own.report)(in_words(&settlement, &wanted));
-            settlement
-        });
-        task.await.unwrap_or_else(|error| {
-            self.settlement(None, Err(Refusal::new(super::wire::UNKNOWN_OUTCOME, error)))
-        })
+        let settlement = self.settlement(payer, result);
+        (self.report)(in_words(&settlement, terms));
+        settlement
     }
 
     pub(super) fn settlement(
@@ -185,48 +299,67 @@ impl Facilitator {
             network: self.network.to_owned(),
         }
     }
+}
 
-    async fn settle_once(&self, payment: Payment) -> Result<TransactionId, Refusal> {
-        // Only a payment that holds up may claim its id, or a forgery could block the real one.
-        self.confirm(&payment).await?;
-        ensure(
-            locked(&self.settling).insert(payment.id),
-            "invalid_transaction_state",
-            "it is being settled already",
-        )?;
-        let result = self.send(&payment).await;
-        locked(&self.settling).remove(&payment.id);
-        result.map(|()| payment.id)
+impl Claim {
+    /// Whether this toll has sent the payment before, so that it is unlikely to settle now.
+    pub fn is_replay(&self) -> bool {
+        self.facilitator.earlier_send(self.payment.id).is_some()
     }
 
-    async fn send(&self, payment: &Payment) -> Result<(), Refusal> {
-        let mut copies = payment.copies.clone();
-        let keys = &self.ledger.operator().keys.signers;
-        for NodeCopy { signed, .. } in &mut copies {
-            let pairs = &mut signed.sig_map.get_or_insert_default().sig_pair;
-            pairs.retain(|pair| keys.iter().all(|key| pair.pub_key_prefix != key.as_bytes()));
-            pairs.extend(keys.iter().filter_map(|key| self.ledger.sign(key, &signed.body_bytes)));
+    /// Succeeds at most once for any one payment.
+    pub async fn settle(mut self) -> Settlement {
+        let facilitator = self.facilitator.clone();
+        let task = facilitator.tasks.spawn(async move {
+            let result = self.send().await.map(|()| self.payment.id);
+            self.facilitator.conclude(self.payment.payer(), &self.terms, result)
+        });
+        task.await.unwrap_or_else(|error| {
+            facilitator.settlement(None, Err(Refusal::new(UNKNOWN_OUTCOME, error)))
+        })
+    }
+
+    async fn send(&mut self) -> Result<(), Refusal> {
+        let facilitator = &*self.facilitator;
+        let id = self.payment.id;
+        let earlier = facilitator.earlier_send(id);
+        let result = facilitator.ledger.relay(&self.payment.copies).await;
+        // A replay whose refusal is lost on the way finds the first settlement's receipt.
+        if earlier == Some(Sent::Answered) {
+            return Err(Refusal::new("transaction_failed", "DUPLICATE_TRANSACTION"));
         }
-        let unknown = |outage| {
-            Refusal::new(super::wire::UNKNOWN_OUTCOME, format!("{}: {outage}", payment.id))
+        let cause_of_doubt = match result {
+            // Something on the way may have passed it on twice, or an earlier toll may have settled it.
+            Ok(outcome) if outcome.status == Status::DuplicateTransaction => {
+                "the node already had it".to_owned()
+            }
+            Ok(outcome) if outcome.receipt.is_none() => {
+                let refusal = Refusal::new("transaction_failed", outcome.status.as_str_name());
+                return Err(facilitator.unless_in_doubt(id, refusal));
+            }
+            Ok(outcome) => {
+                facilitator.remember(id, Sent::Answered);
+                self.fee = Hbar::ZERO;
+                let status = outcome.status;
+                ensure(status == Status::Success, "transaction_failed", status.as_str_name())?;
+                self.receipt_fee = Hbar::ZERO;
+                return Ok(());
+            }
+            Err(outage) => outage.to_string(),
         };
-        let status = self.ledger.relay(&copies).await.map_err(unknown)?.status;
-        ensure(status == Status::Success, "transaction_failed", status.as_str_name())?;
-        // A replay whose refusal is lost on the way would find the first settlement's receipt.
-        let mut settled = locked(&self.settled);
-        while settled.first().is_some_and(|id| id.valid_start + REMEMBERED < Timestamp::now()) {
-            settled.pop_first();
+        // One id is charged once, however often it is sent.
+        if earlier.is_none() {
+            self.fee = Hbar::ZERO;
         }
-        ensure(settled.insert(payment.id), "transaction_failed", "DUPLICATE_TRANSACTION")
+        facilitator.remember(id, Sent::OutcomeUnknown);
+        Err(Refusal::new(UNKNOWN_OUTCOME, format!("{id}: {cause_of_doubt}")))
     }
+}
 
-    pub fn router(self: &Arc<Self>) -> Router {
-        Router::new()
-            .route("/supported", get(supported))
-            .route("/verify", post(verify))
-            .route("/settle", post(settle))
-            .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
-            .with_state(self.clone())
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.facilitator.fee_cap.give_back(self.fee + self.receipt_fee);
+        locked(&self.facilitator.claimed).remove(&self.payment.id);
     }
 }
 
@@ -254,41 +387,5 @@ fn is_signed_by(copy: &NodeCopy, account: &AccountFacts) -> bool {
         None => pairs()
             .filter_map(|pair| PublicKey::from_raw(&pair.pub_key_prefix))
             .any(|key| key.evm_address() == Some(account.evm_address) && has_signed(&key)),
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Request {
-    payment_payload: Payload,
-    payment_requirements: Requirements,
-}
-
-fn parse(body: &[u8]) -> Result<Request, Refusal> {
-    serde_json::from_slice(body).map_err(|error| Refusal::new("invalid_payload", error))
-}
-
-type Own = State<Arc<Facilitator>>;
-
-async fn supported(State(own): Own) -> Json<Value> {
-    let kind = json!({ "x402Version": VERSION, "scheme": SCHEME, "network": own.network, "extra": { "feePayer": own.fee_payer() } });
-    Json(json!({ "kinds": [kind], "extensions": [], "signers": { "hedera:*": [own.fee_payer()] } }))
-}
-
-async fn verify(State(own): Own, body: Bytes) -> (StatusCode, Json<Value>) {
-    let (status, result) = match parse(&body) {
-        Ok(it) => (StatusCode::OK, own.verify(&it.payment_payload, &it.payment_requirements).await),
-        Err(refusal) => (StatusCode::BAD_REQUEST, Err(refusal)),
-    };
-    let refused = |it: Refusal| json!({ "isValid": false, "invalidReason": it.reason, "invalidMessage": it.message });
-    (status, Json(result.map_or_else(refused, |payer| json!({ "isValid": true, "payer": payer }))))
-}
-
-async fn settle(State(own): Own, body: Bytes) -> (StatusCode, Json<Settlement>) {
-    match parse(&body) {
-        Ok(it) => {
-            (StatusCode::OK, Json(own.settle(it.payment_payload, it.payment_requirements).await))
-        }
-        Err(refusal) => (StatusCode::BAD_REQUEST, Json(own.settlement(None, Err(refusal)))),
     }
 }

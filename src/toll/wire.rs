@@ -11,6 +11,8 @@ pub const VERSION: u64 = 2;
 pub const SCHEME: &str = "exact";
 /// The reason given when a payment may or may not have settled.
 pub const UNKNOWN_OUTCOME: &str = "unexpected_settle_error";
+/// The reason given when the toll has paid as much in fees as it may.
+pub const FEE_CAP_REACHED: &str = "fee_payer_cap_reached";
 pub const REQUIRED: HeaderName = HeaderName::from_static("payment-required");
 pub const SIGNATURE: HeaderName = HeaderName::from_static("payment-signature");
 pub const RESPONSE: HeaderName = HeaderName::from_static("payment-response");

@@ -13,10 +13,10 @@ async function terms() {
   return { scheme, network, extra, asset: "0.0.0", amount: "25000000", payTo: process.env.HEDERA_OPERATOR_ID, maxTimeoutSeconds: 180 };
 }
 
-/** @type {(payment: string, paymentRequirements: object) => Promise<{ success: boolean, transaction: string }>} */
+/** @type {(payment: string, paymentRequirements: object) => Promise<{ success: boolean, transaction: string, errorReason?: string }>} */
 async function settle(payment, paymentRequirements) {
   const body = JSON.stringify({ x402Version: 2, paymentPayload: JSON.parse(atob(payment)), paymentRequirements });
-  return (await fetch(`${FACILITATOR}/settle`, { method: "POST", body })).json();
+  return (await fetch(`${FACILITATOR}/settle`, { method: "POST", headers: { "content-type": "application/json" }, body })).json();
 }
 
 /** @type {(request: import("node:http").IncomingMessage) => Promise<[number, Record<string, string>, object]>} */
@@ -27,6 +27,8 @@ async function answer({ url, headers }) {
   if (!headers["payment-signature"]) return [402, challenge, {}];
   const settlement = await settle(headers["payment-signature"], price);
   const receipt = { "payment-response": encode(settlement) };
+  // The buyer may have been charged, so a new challenge would have it pay twice.
+  if (settlement.errorReason === "unexpected_settle_error") return [504, receipt, {}];
   if (!settlement.success) return [402, { ...challenge, ...receipt }, {}];
   return [200, receipt, { forecast: "sunny", paidBy: settlement.transaction }];
 }

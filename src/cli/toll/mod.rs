@@ -1,18 +1,21 @@
 //! `assay toll`.
 
 mod pay;
+mod price;
 
+use std::io::Write;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use assay_ledger::{
-    AccountId, Asset, Fault, Hbar, Ledger, NetworkInfo, Status, Submission, TokenId, TopicId,
+    AccountId, Fault, Hbar, Ledger, NetworkInfo, Status, Submission, TokenId, TopicId,
 };
 use clap::value_parser;
 use hiero_sdk::TopicCreateTransaction;
 use reqwest::Url;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio_util::task::TaskTracker;
 
 use super::Failure;
 use super::node::Printer;
@@ -22,10 +25,12 @@ use crate::diagnostic::{Problem, printable};
 use crate::operator::Variables;
 use crate::report::{complain, say};
 use crate::runner::Verdict;
-use crate::toll::{Facilitator, Price, Service};
+use crate::toll::{Facilitator, Price, Service, facilitator_api};
 use crate::web;
 
-/// How long replies that are on their way get at the end.
+/// How long replies that have been paid for get at the end.
+const LAST_DELIVERIES: Duration = Duration::from_secs(180);
+/// How long other replies get after that.
 const LAST_REPLIES: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
@@ -33,9 +38,9 @@ const LAST_REPLIES: Duration = Duration::from_secs(10);
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// What one call costs, in tinybar or in the token's smallest unit
-    #[arg(long, value_name = "AMOUNT", default_value_t = 100_000, value_parser = value_parser!(i64).range(1..))]
-    price: i64,
+    /// What one call costs, in tinybar or in the token's smallest unit [default: 100000 on local, or else twice the fees of a sale]
+    #[arg(long, value_name = "AMOUNT", value_parser = value_parser!(i64).range(1..))]
+    price: Option<i64>,
     /// The fungible token to be paid in [default: HBAR]
     #[arg(long, value_name = "ID")]
     token: Option<TokenId>,
@@ -48,7 +53,7 @@ pub struct Args {
     /// Post a receipt for each sale to this topic, or to a new one
     #[arg(long, value_name = "TOPIC")]
     receipts: Option<Option<TopicId>>,
-    /// The most that receipts may cost the operator
+    /// The most that the fee payer spends on fees, for payments and receipts together
     #[arg(long, value_name = "HBAR", default_value = "200", value_parser = hbar)]
     max_hbar: Hbar,
     /// The address of the metered service
@@ -97,20 +102,22 @@ pub async fn run(args: Args) -> Result<Verdict, Failure> {
     // The chain's controls forge anything, so they stay on this machine whatever --host says.
     let served = connection.for_toll(args.max_hbar, &args.node_ports.config()).await;
     let (ledger, usual_payee) = served.map_err(super::node::port_taken)?;
-    let price = Price {
-        asset: args.token.map_or(Asset::Hbar, Asset::Token),
-        amount: args.price,
-        pay_to: args.pay_to.unwrap_or(usual_payee),
-    };
-    check_price(&*ledger, price, network.is_shared).await?;
+    let price = price::choose(&args, &*ledger, usual_payee, network.is_shared).await?;
+    if let Some(loss) = price::loss(&args, &*ledger, price) {
+        let warning = format!("at this --price, each sale loses {} tinybar in fees", loss.0);
+        _ = writeln!(std::io::stderr(), "warning: {warning}");
+    }
+    let mut most_fees = args.max_hbar;
     let receipts = match args.receipts {
-        Some(topic) => Some(receipt_topic(&*ledger, topic).await?),
+        Some(Some(topic)) => Some(existing_topic(&*ledger, topic).await?),
+        Some(None) => Some(create_topic(&*ledger, &mut most_fees).await?),
         None => None,
     };
     let client = web::client().map_err(|cause| Fault::infrastructure(cause, "try again"))?;
 
     let (lines, printer) = Printer::start(|line: String| printable(&line).into_owned());
-    let facilitator = Facilitator::new(ledger, network.name, move |line| _ = lines.try_send(line));
+    let facilitator =
+        Facilitator::new(ledger, network.name, most_fees, move |line| _ = lines.try_send(line));
     say(banner(
         &facilitator,
         &network,
@@ -123,16 +130,26 @@ pub async fn run(args: Args) -> Result<Verdict, Failure> {
         complain(&Problem::new(cause).help("check the topic's submit key, and --max-hbar").into())
     };
     let upstream = args.upstream.map(|url| (url, client));
-    let service =
-        Service { facilitator: facilitator.clone(), price, upstream, receipts, complain: warn };
+    let deliveries = TaskTracker::new();
+    let service = Service {
+        facilitator: facilitator.clone(),
+        price,
+        upstream,
+        receipts,
+        complain: warn,
+        deliveries: deliveries.clone(),
+    };
+    let api = facilitator_api(facilitator.clone(), args.facilitator_host);
     let mut servers = JoinSet::new();
-    for ((_, socket), router) in sockets.into_iter().zip([facilitator.router(), service.router()]) {
+    for ((_, socket), router) in sockets.into_iter().zip([api, service.router()]) {
         let server = axum::serve(socket, router).tcp_nodelay(true);
         servers.spawn(
             server.with_graceful_shutdown(interrupt.clone().cancelled_owned()).into_future(),
         );
     }
     interrupt.cancelled().await;
+    deliveries.close();
+    _ = tokio::time::timeout(LAST_DELIVERIES, deliveries.wait()).await;
     facilitator.tasks.close();
     facilitator.tasks.wait().await;
     _ = tokio::time::timeout(LAST_REPLIES, servers.join_all()).await;
@@ -152,46 +169,31 @@ async fn listen(host: IpAddr, port: u16, flag: &str) -> Result<(SocketAddr, TcpL
     })
 }
 
-/// A local chain starts empty, so its token may be made later.
-async fn check_price(ledger: &dyn Ledger, price: Price, is_shared: bool) -> Result<(), Failure> {
-    if ledger.account(price.pay_to.into()).await?.is_none_or(|it| it.deleted) {
-        return Err(Fault::invalid(
-            format!("there is no account {}", price.pay_to),
-            "check --pay-to",
-        )
-        .into());
+async fn existing_topic(ledger: &dyn Ledger, topic: TopicId) -> Result<TopicId, Failure> {
+    if ledger.topic_entries(topic, None).await?.is_none() {
+        let cause = format!("there is no topic {topic}");
+        return Err(Fault::invalid(cause, "give --receipts alone for a new one").into());
     }
-    let Some(token) = price.asset.token().filter(|_| is_shared) else {
-        return Ok(());
-    };
-    match ledger.token(token).await? {
-        Some(facts) if !facts.is_nft && !facts.deleted && !facts.shorts_receivers => Ok(()),
-        _ => Err(Fault::invalid(
-            format!("nobody can pay an exact amount of {token}"),
-            "give --token a fungible token whose fees do not fall on the receiver",
-        )
-        .into()),
-    }
+    Ok(topic)
 }
 
-/// A new one takes messages from the fee payer alone.
-async fn receipt_topic(ledger: &dyn Ledger, given: Option<TopicId>) -> Result<TopicId, Failure> {
-    if let Some(topic) = given {
-        let entries = ledger.topic_entries(topic, None).await?;
-        let missing = || {
-            Fault::invalid(
-                format!("there is no topic {topic}"),
-                "give --receipts alone for a new one",
-            )
-        };
-        return Ok(entries.map(|_| topic).ok_or_else(missing)?);
-    }
-    let (operator, mut creation) = (ledger.operator(), TopicCreateTransaction::new());
+/// One that takes messages from the fee payer alone. Its fee comes out of `most_fees`.
+async fn create_topic(ledger: &dyn Ledger, most_fees: &mut Hbar) -> Result<TopicId, Failure> {
+    let operator = ledger.operator();
+    let mut creation = TopicCreateTransaction::new();
     creation
         .topic_memo("x402 receipts")
         .submit_key(operator.keys.key.clone())
         .auto_renew_account_id(operator.id.into());
-    let outcome = ledger.submit(&Submission::new(creation, operator)).await?;
+    let creation = Submission::new(creation, operator);
+    let fee = ledger.quote(&creation);
+    if fee > *most_fees {
+        let cause =
+            format!("a topic for receipts costs {fee} HBAR, and the cap is {most_fees} HBAR");
+        return Err(Fault::invalid(cause, "raise --max-hbar").into());
+    }
+    *most_fees -= fee;
+    let outcome = ledger.submit(&creation).await?;
     let topic =
         outcome.receipt.and_then(|it| it.topic).filter(|_| outcome.status == Status::Success);
     topic.ok_or_else(|| {

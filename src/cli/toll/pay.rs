@@ -1,20 +1,20 @@
 //! `assay toll pay`.
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use assay_ledger::{Asset, Fault, Hbar, TokenId};
-use reqwest::Url;
+use reqwest::{Response, Url};
 
 use super::{Failure, connect, url};
 use crate::backend::Selection;
 use crate::cost::hbar;
 use crate::diagnostic::{Problem, printable};
-use crate::report::say;
 use crate::runner::Verdict;
 use crate::toll::{Buyer, is_settled_in, refusal_in};
-use crate::web;
+use crate::web::{self, Reply};
 
+/// How long the server may send nothing.
 const PATIENCE: Duration = Duration::from_secs(180);
 
 #[derive(clap::Args)]
@@ -58,28 +58,64 @@ pub async fn run(args: Args) -> Result<Verdict, Failure> {
         )
         .into());
     }
-    let fetched = async { buyer.fetch(web::client()?.get(args.url.clone()), PATIENCE).await };
-    let (reply, payment) = fetched
+    let opened = async { buyer.open(web::download_client(PATIENCE)?.get(args.url.clone())).await };
+    let (response, payment) = opened
         .await
         .map_err(|cause| failed(cause, "check the URL, --network, --token and the limit"))?;
-    if let Some(id) = payment {
-        _ = match is_settled_in(&reply) {
-            true => writeln!(std::io::stderr(), "paid by {} in {id}", buyer.account),
-            false => writeln!(std::io::stderr(), "payment {id} was sent, and may have settled"),
-        };
+    let head =
+        Reply { status: response.status(), headers: response.headers().clone(), body: Vec::new() };
+    let is_paid = payment.is_some() && is_settled_in(&head);
+    match payment {
+        Some(id) if is_paid => _ = writeln!(io::stderr(), "paid by {} in {id}", buyer.account),
+        Some(id) => _ = writeln!(io::stderr(), "payment {id} was sent, and may have settled"),
+        None => {}
     }
-    if !reply.status.is_success() {
-        let why = refusal_in(&reply).map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let Failure(verdict, problem) =
-            failed(format!("it answered {}{why}", reply.status), "see what the service printed");
-        return Err(Failure(
-            verdict,
-            problem.excerpt("its reply", &String::from_utf8_lossy(&reply.body)),
-        ));
+    if head.status.is_success() {
+        print_body(response).await?;
+        return Ok(Verdict::Passed);
     }
-    match std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-        true => String::from_utf8_lossy(&reply.body).lines().for_each(|line| say(printable(line))),
-        false => _ = std::io::stdout().write_all(&reply.body),
+    let why = refusal_in(&head).map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let Failure(verdict, mut problem) =
+        failed(format!("it answered {}{why}", head.status), "see what the service printed");
+    if is_paid {
+        print_body(response).await?;
+    } else if let Ok(reply) = web::read(response).await {
+        problem = problem.excerpt("its reply", &String::from_utf8_lossy(&reply.body));
     }
-    Ok(Verdict::Passed)
+    Err(Failure(verdict, problem))
+}
+
+/// Prints the body as it comes, so that one of any size gets through. A terminal gets it as text.
+async fn print_body(mut response: Response) -> Result<(), Fault> {
+    let broken = |error| {
+        let cause = format!("the reply broke off: {}", web::cause(error));
+        Fault::infrastructure(cause, "see what the service printed")
+    };
+    let unwritten = |error: io::Error| {
+        let cause = format!("cannot write the reply to standard output: {error}");
+        Fault::infrastructure(cause, "check the disk's space, or the program that reads it")
+    };
+    let mut stdout = io::stdout();
+    let is_terminal = stdout.is_terminal();
+    let mut unfinished_line = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        if !is_terminal {
+            stdout.write_all(&chunk).map_err(unwritten)?;
+            continue;
+        }
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            unfinished_line.extend_from_slice(piece);
+            if piece.ends_with(b"\n") {
+                print_as_text(&std::mem::take(&mut unfinished_line)).map_err(unwritten)?;
+            }
+        }
+    }
+    print_as_text(&unfinished_line).and_then(|()| stdout.flush()).map_err(unwritten)
+}
+
+fn print_as_text(bytes: &[u8]) -> io::Result<()> {
+    for line in String::from_utf8_lossy(bytes).lines() {
+        writeln!(io::stdout(), "{}", printable(line))?;
+    }
+    Ok(())
 }
