@@ -128,3 +128,18 @@ fn the_banner_lists_the_accounts_and_a_taken_port_names_its_flag() {
         .exits(3)
         .says("--grpc-port");
 }
+
+#[test]
+fn the_plan_command_on_the_nodes_page_passes_as_it_is_written() {
+    let blocks = crate::docs::blocks("sh");
+    let script = blocks.iter().find(|block| block.contains("--node 127.0.0.1:50211")).unwrap();
+    let node = TestNode::start();
+    let script = script
+        .replace("127.0.0.1:50211", &node.0.grpc.to_string())
+        .replace("127.0.0.1:5551", &node.0.mirror.to_string())
+        .replace("assay ", concat!(env!("CARGO_BIN_EXE_assay"), " "));
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.args(["-ec", &script]).env_clear().current_dir(crate::support::root());
+    let output = shell.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}

@@ -121,7 +121,7 @@ fn earlier_blocks_are_read_by_number_and_by_hash() {
 
 #[test]
 fn filters_report_each_change_once_and_batches_keep_their_order() {
-    let node = NodeProcess::start("");
+    let node = NodeProcess::start("--block-time 0");
     let (rpc, probe) = (&node.rpc, node.rpc.deploy_probe());
     let second = format!("0x{:064x}", 2);
     let filters = [json!({ "address": probe }), json!({ "topics": [null, null, [second]] })];
@@ -153,7 +153,7 @@ fn filters_report_each_change_once_and_batches_keep_their_order() {
 
 #[test]
 fn a_revert_to_a_snapshot_undoes_the_evm_tokens_topics_rows_and_the_clock() {
-    let node = NodeProcess::start("");
+    let node = NodeProcess::start("--block-time 0");
     let (rpc, probe) = (&node.rpc, node.rpc.deploy_probe());
     let view = || {
         (
@@ -189,7 +189,7 @@ fn a_revert_to_a_snapshot_undoes_the_evm_tokens_topics_rows_and_the_clock() {
 
 #[test]
 fn controls_move_the_clock_and_edit_accounts_under_both_names() {
-    let node = NodeProcess::start("");
+    let node = NodeProcess::start("--block-time 0");
     let (rpc, probe) = (&node.rpc, node.rpc.deploy_probe());
     let time = number(&rpc.head()["timestamp"]) + 1000;
     rpc.ask("evm_setNextBlockTimestamp", json!([time]));

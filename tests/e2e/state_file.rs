@@ -16,7 +16,7 @@ use crate::support::{
 const FIRST_FORMAT: &str = "tests/states/version-1.json";
 
 fn node_on(flag: &str, file: &Path) -> NodeProcess {
-    NodeProcess::start(&format!("{flag} {}", file.display()))
+    NodeProcess::start(&format!("--block-time 0 {flag} {}", file.display()))
 }
 
 /// All that the mirror lists, and the newest block.
@@ -46,8 +46,11 @@ fn everything(node: &NodeProcess) -> Vec<Value> {
 fn a_chain_with_every_kind_of_entity_comes_back_whole_and_goes_on() {
     let folder = tempfile::tempdir().unwrap();
     let (file, copy) = (folder.path().join("chain.json"), folder.path().join("copy.json"));
-    let node =
-        NodeProcess::start(&format!("--state {} --dump-state {}", file.display(), copy.display()));
+    let node = NodeProcess::start(&format!(
+        "--block-time 0 --state {} --dump-state {}",
+        file.display(),
+        copy.display()
+    ));
     let plans = ["plans", "tests/plans/passing"].map(portable_plans).concat();
     plans
         .iter()

@@ -19,13 +19,6 @@ use crate::support::{Assay, NodeProcess, RUNTIME, TestNode, in_parallel, wait_un
 
 type Spoil = fn(&mut Payment);
 
-/// On a node that is already running, with the usual fee payer and payee.
-fn toll_on(flags: &str, arguments: &str) -> Toll {
-    Toll::of(
-        Assay::new("toll --pay-to 0.0.1003").args(flags).args(arguments).with_operator(known(1004)),
-    )
-}
-
 /// One that the usual payer holds. The usual payee takes it if `associate`.
 fn token(flags: &str, fields: &str, associate: bool) -> TokenId {
     let plan = format!(
@@ -153,7 +146,7 @@ const IN_TOKENS: &[(&str, Spoil)] = &[
 #[test]
 fn each_rule_refuses_the_payment_that_breaks_only_it_on_both_backends() {
     let (local, node) = (Toll::start(""), NodeProcess::start(""));
-    for (toll, chain) in [(&local, &local.process), (&toll_on(&node.flags(), ""), &node)] {
+    for (toll, chain) in [(&local, &local.process), (&Toll::on(&node.flags(), ""), &node)] {
         let coin = token(&chain.flags(), "initialSupply: 1000000", true);
         let taxed = token(
             &chain.flags(),
@@ -202,7 +195,9 @@ fn each_rule_refuses_the_payment_that_breaks_only_it_on_both_backends() {
 #[test]
 fn fifty_uses_of_one_payment_get_one_answer_and_a_replay_is_refused_by_the_node() {
     let (local, node) = (Toll::start(""), NodeProcess::start("--consensus-delay 300ms"));
-    for (toll, chain) in [(&local, &local.process), (&toll_on(&node.flags(), ""), &node)] {
+    for (toll, chain) in
+        [(&local, &local.process), (&Toll::on(&node.flags(), "--price 100000"), &node)]
+    {
         let (payment, answers) = (Payment::default(), AtomicUsize::new(0));
         in_parallel(50, 50, |_| match toll.buy(&payment).status {
             200 => _ = answers.fetch_add(1, Ordering::SeqCst),
@@ -224,7 +219,7 @@ fn fifty_uses_of_one_payment_get_one_answer_and_a_replay_is_refused_by_the_node(
 }
 
 #[test]
-fn an_api_behind_the_toll_is_called_only_for_settled_payments_and_each_gets_a_receipt() {
+fn an_api_behind_the_toll_is_posted_to_only_for_settled_payments_and_each_gets_a_receipt() {
     let api = RUNTIME.block_on(MockServer::start());
     let answer =
         ResponseTemplate::new(201).set_body_string("made").insert_header("cache-control", "public");
@@ -290,7 +285,7 @@ fn an_unknown_settlement_invites_no_second_payment_and_the_buyer_names_the_first
         Traffic::Bytes => None,
         _ => (was_sent.load(Ordering::Relaxed) > 0).then_some(Fault::DropRequest),
     });
-    let toll = toll_on(&proxy.flags, "--timeout 1s");
+    let toll = Toll::on(&proxy.flags, "--timeout 1s");
     let bought = Assay::new("toll pay").args(&toll.service).on(&node.flags()).run();
     bought.exits(1).says("it answered 504").says("payment 0.0.1004@").says("may have settled");
 }
@@ -315,8 +310,10 @@ fn the_buyer_pays_in_hbar_or_a_token_and_never_past_its_limit() {
 
     let node = TestNode::start();
     let coin = token(&node.flags(), "initialSupply: 10", true);
-    let toll = toll_on(&node.flags(), &format!("--token {coin} --price 7"));
+    let toll = Toll::on(&node.flags(), &format!("--token {coin} --price 7"));
     let in_coin = || pay(&toll).on(&node.flags()).args(&format!("--token {coin} --max-amount 7"));
+    let unpriced = Assay::new("toll").args(FREE_PORTS).on(&node.flags());
+    unpriced.args(&format!("--token {coin}")).run().exits(2).says("give --price");
     pay(&toll).on(&node.flags()).run().exits(1).says(&format!("in asset {coin}"));
     in_coin().run().exits(0);
     in_coin().run().exits(1).says("insufficient_balance");

@@ -15,11 +15,11 @@ function run(tool, ...args) {
 
 const [, counter] = run("forge", "script", "script/Deploy.s.sol", "--broadcast", ...signing).match(/counter: contract Counter (0x\w+)/);
 assert.equal(run("cast", "call", counter, "count()(uint256)"), "3");
-const { status, transactionHash } = JSON.parse(run("cast", "send", counter, "add(uint256)", "4", "--json", ...signing));
+const { status, transactionHash, blockHash } = JSON.parse(run("cast", "send", counter, "add(uint256)", "4", "--json", ...signing));
 assert.equal(status, "0x1");
 assert.equal(run("cast", "storage", counter, "0"), `0x${"7".padStart(64, "0")}`);
 assert.match(run("cast", "tx", transactionHash), new RegExp(counter));
-assert.match(run("cast", "block", "latest", "--full"), new RegExp(transactionHash));
+assert.match(run("cast", "block", blockHash, "--full"), new RegExp(transactionHash));
 assert.equal(JSON.parse(run("cast", "logs", "--from-block", "0", "--address", counter, "Added(uint256)", "--json")).length, 3);
 const friend = `0x${"cd".repeat(20)}`;
 run("cast", "send", friend, "--value", "1ether", ...signing);

@@ -18,7 +18,11 @@ const exact = {
     return { x402Version, payload: { transaction: Buffer.from(transfer.toBytes()).toString("base64") } };
   },
 };
-const client = x402Client.fromConfig({ schemes: [{ network: "hedera:testnet", client: exact }], spendControls: false });
+const schemes = [{ network: "hedera:testnet", client: exact }];
+await assert.rejects(wrapFetchWithPayment(fetch, x402Client.fromConfig({ schemes }))(SERVICE_URL), /allowedAssets/);
+// As docs/toll.md has it.
+const allowedAssets = [{ network: "hedera:testnet", asset: "0.0.0", maxAmountPerPayment: "1000000" }];
+const client = x402Client.fromConfig({ schemes, spendControls: { allowedAssets } });
 
 let payment;
 /** @type {(request: Request) => Promise<Response>} */

@@ -2,9 +2,12 @@
 
 use std::process::Command;
 
-use super::{node_js, run_js};
+use serde_json::json;
+
+use super::{STANDARD_PORTS, node_js, run_js};
 use crate::support::command::development_account;
-use crate::support::{Assay, NodeProcess, root};
+use crate::support::rpc::{Rpc, sender};
+use crate::support::{Assay, NodeProcess, root, wait_until};
 
 #[track_caller]
 fn against(node: &NodeProcess, arguments: &[&str]) -> String {
@@ -90,4 +93,50 @@ fn replies_validate_against_the_relays_openrpc_document() {
         unserved.lines().all(|name| name.starts_with("txpool_") || name.starts_with("debug_get")),
         "{unserved}"
     );
+}
+
+#[test]
+#[ignore = "needs Node.js, and `npm ci` in tests/js"]
+fn ethers_gets_its_confirmations_during_a_plan() {
+    let plan = format!(
+        "ports: any
+actors: {{ ann: , ben: }}
+steps:
+  - actor: ann
+    run: {{ command: node {}, env: {{ TO: '${{ben.evmAddress}}' }}, timeout: 30s }}
+    changes: {{ hbar: {{ ann: -1, ben: 1 }} }}",
+        root().join("tests/js/confirmations.js").display()
+    );
+    Assay::plan(&plan).env("PATH", &std::env::var("PATH").unwrap()).run().exits(0);
+}
+
+#[test]
+#[ignore = "needs the standard ports"]
+fn another_client_on_the_standard_ports_neither_fails_a_plan_nor_changes_its_chain() {
+    let _ports = STANDARD_PORTS.lock();
+    let folder = tempfile::tempdir().unwrap();
+    let (started, done) = (folder.path().join("started"), folder.path().join("done"));
+    let plan = format!(
+        "actors: {{ ann: }}
+steps:
+  - actor: ann
+    run: {{ command: 'touch {}; until [ -e {} ]; do sleep 0.05; done', timeout: 60s }}
+assert: [accountHbar: {{ actor: 0.0.1012, equals: 10000 }}]",
+        started.display(),
+        done.display()
+    );
+    let run = Assay::plan(&plan).start();
+    wait_until("the step runs", || started.exists());
+    for port in [7546, 8546] {
+        let rpc = Rpc::at(format!("http://127.0.0.1:{port}"));
+        rpc.refuses("evm_snapshot", json!([]), -32601, "not on testnet");
+        rpc.refuses("anvil_setBalance", json!([sender(), "0x0"]), -32601, "not on testnet");
+        let spend = json!([{ "from": sender(), "to": sender() }]);
+        rpc.refuses("eth_sendTransaction", spend, -32601, "not on testnet");
+    }
+    let other =
+        Assay::example("quickstart").args("--node 127.0.0.1:50211 --mirror http://127.0.0.1:5551");
+    other.with_operator(development_account(1012)).run().says("INVALID_SIGNATURE");
+    std::fs::write(done, "").unwrap();
+    run.finish().exits(0);
 }

@@ -5,15 +5,12 @@ use std::time::{Duration, Instant};
 
 use assay_ledger::proto::crypto_service_client::CryptoServiceClient;
 use assay_ledger::{AccountId, Hbar, Status, proto};
-use futures_util::{SinkExt, StreamExt};
 use prost::Message;
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async};
 
 use crate::support::command::development_account;
 use crate::support::hapi::{body, signed, transfer};
-use crate::support::rpc::{address_of, number, probe_call, request};
+use crate::support::rpc::{Socket, address_of, number, probe_call};
 use crate::support::{NodeProcess, RUNTIME};
 
 const RUN: Duration = Duration::from_secs(60);
@@ -22,29 +19,6 @@ const CLIENTS: u64 = 64;
 const STALL: Duration = Duration::from_secs(15);
 const PAYEE: u64 = 1031;
 const TINYBAR: &str = "0x2540be400";
-
-struct Socket(WebSocketStream<MaybeTlsStream<TcpStream>>);
-
-impl Socket {
-    fn open(node: &NodeProcess) -> Self {
-        Self(RUNTIME.block_on(connect_async(node.rpc.url.replace("http", "ws"))).unwrap().0)
-    }
-
-    fn next(&mut self) -> Value {
-        let message = RUNTIME.block_on(async { tokio::time::timeout(STALL, self.0.next()).await });
-        serde_json::from_slice(&message.unwrap().unwrap().unwrap().into_data()).unwrap()
-    }
-
-    fn ask(&mut self, method: &str, params: Value) -> Value {
-        RUNTIME.block_on(self.0.send(request(method, params).to_string().into())).unwrap();
-        let mut reply = self.next();
-        while reply.get("id").is_none() {
-            reply = self.next();
-        }
-        assert!(reply.get("error").is_none(), "{reply}");
-        reply["result"].take()
-    }
-}
 
 /// How often `turn` ran before the end.
 fn repeat(end: Instant, mut turn: impl FnMut()) -> u128 {
@@ -66,7 +40,7 @@ fn client(node: &NodeProcess, position: u64, end: Instant) -> u128 {
     match position % 4 {
         0 => repeat(end, || succeeded(node.rpc.send(payment[0].clone()))),
         1 => {
-            let mut socket = Socket::open(node);
+            let mut socket = Socket::open(&node.rpc);
             repeat(end, || {
                 let hash = socket.ask("eth_sendTransaction", payment.clone());
                 succeeded(socket.ask("eth_getTransactionReceipt", json!([hash])));
@@ -101,14 +75,14 @@ fn client(node: &NodeProcess, position: u64, end: Instant) -> u128 {
 #[test]
 #[ignore = "takes a minute"]
 fn sixty_four_clients_lose_no_transaction_and_no_hostile_one_stalls_them() {
-    let node = NodeProcess::start("");
+    let node = NodeProcess::start("--block-time 0");
     let (rpc, probe) = (&node.rpc, node.rpc.deploy_probe());
     // Logs 1,001 times. Twenty calls are more than one reply may hold.
     let noisy = format!("0x{}", "ab".repeat(20));
     rpc.ask("anvil_setCode", json!([noisy, format!("0x{}", "5f5fa0".repeat(1001))]));
     (0..20).for_each(|_| _ = rpc.send(json!({ "to": noisy })));
     let (before, first_block) = (rpc.balance(&address_of(PAYEE)), number(&rpc.head()["number"]));
-    let (mut listener, mut stalled) = (Socket::open(&node), Socket::open(&node));
+    let (mut listener, mut stalled) = (Socket::open(rpc), Socket::open(rpc));
     listener.ask("eth_subscribe", json!(["newHeads"]));
     (0..200).for_each(|_| {
         _ = stalled.ask("eth_subscribe", json!(["newHeads", { "includeTransactions": true }]))

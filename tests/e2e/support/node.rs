@@ -100,8 +100,13 @@ impl NodeProcess {
     }
 
     /// Asks it to stop, and returns its exit code.
-    pub fn interrupt(mut self) -> Option<i32> {
-        kill(Pid::from_raw(self.child.id() as i32), Signal::SIGINT).unwrap();
+    pub fn interrupt(self) -> Option<i32> {
+        self.stop(Signal::SIGINT)
+    }
+
+    /// Returns its exit code.
+    pub fn stop(mut self, signal: Signal) -> Option<i32> {
+        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
         self.child.wait().unwrap().code()
     }
 
@@ -142,6 +147,10 @@ impl TestNode {
 
     pub fn flags(&self) -> String {
         flags(self.0.grpc, self.mirror())
+    }
+
+    pub fn rpc(&self) -> Rpc {
+        Rpc::at(format!("http://{}", self.0.rpc))
     }
 
     pub fn chain(&self) -> Chain {

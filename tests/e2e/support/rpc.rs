@@ -1,11 +1,18 @@
 //! A bare JSON-RPC client, and the contract that most of its tests call.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use alloy_dyn_abi::{JsonAbiExt, Specifier};
 use alloy_json_abi::ContractObject;
 use alloy_primitives::hex;
+use futures_util::{SinkExt, StreamExt};
+use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
+use tokio::net::TcpStream;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
 
 use super::RUNTIME;
 use super::command::development_account;
@@ -53,17 +60,33 @@ pub fn request(method: &str, params: Value) -> Value {
 pub struct Rpc {
     pub url: String,
     client: reqwest::Client,
+    headers: HeaderMap,
 }
 
 impl Rpc {
     pub fn at(url: String) -> Self {
-        Self { url, client: reqwest::Client::builder().no_proxy().build().unwrap() }
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        Self { url, client, headers: HeaderMap::new() }
+    }
+
+    /// A client that also sends this header.
+    pub fn with(&self, name: &'static str, value: &str) -> Self {
+        let mut client = self.clone();
+        client.headers.insert(name, value.parse().unwrap());
+        client
     }
 
     /// `None` if the connection breaks.
     pub fn post(&self, body: String) -> Option<(u16, Value)> {
         RUNTIME.block_on(async {
-            let response = self.client.post(&self.url).body(body).send().await.ok()?;
+            let response = self
+                .client
+                .post(&self.url)
+                .headers(self.headers.clone())
+                .body(body)
+                .send()
+                .await
+                .ok()?;
             Some((response.status().as_u16(), response.json().await.ok()?))
         })
     }
@@ -130,7 +153,46 @@ impl Rpc {
         number(&self.ask("eth_getBalance", json!([address, "latest"])))
     }
 
+    pub fn block_number(&self) -> u128 {
+        number(&self.ask("eth_blockNumber", json!([])))
+    }
+
     pub fn head(&self) -> Value {
         self.ask("eth_getBlockByNumber", json!(["latest", false]))
+    }
+}
+
+pub struct Socket(WebSocketStream<MaybeTlsStream<TcpStream>>);
+
+impl Socket {
+    /// With the client's URL and headers.
+    pub fn open(rpc: &Rpc) -> Self {
+        let mut request = rpc.url.replace("http", "ws").into_client_request().unwrap();
+        request.headers_mut().extend(rpc.headers.clone());
+        let config = WebSocketConfig { max_frame_size: None, ..WebSocketConfig::default() };
+        Self(RUNTIME.block_on(connect_async_with_config(request, Some(config), false)).unwrap().0)
+    }
+
+    pub fn next(&mut self) -> Value {
+        let patience = Duration::from_secs(15);
+        let message =
+            RUNTIME.block_on(async { tokio::time::timeout(patience, self.0.next()).await });
+        serde_json::from_slice(&message.unwrap().unwrap().unwrap().into_data()).unwrap()
+    }
+
+    /// The reply to a call or a batch. It skips the news of subscriptions.
+    pub fn exchange(&mut self, message: &Value) -> Value {
+        RUNTIME.block_on(self.0.send(message.to_string().into())).unwrap();
+        let mut reply = self.next();
+        while reply["method"] == "eth_subscription" {
+            reply = self.next();
+        }
+        reply
+    }
+
+    pub fn ask(&mut self, method: &str, params: Value) -> Value {
+        let mut reply = self.exchange(&request(method, params));
+        assert!(reply.get("error").is_none(), "{reply}");
+        reply["result"].take()
     }
 }

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::x402::Payment;
+use super::x402::{Payment, known};
 use super::{Assay, NodeProcess, RUNTIME};
 
 pub const FREE_PORTS: &str = "--facilitator-port 0 --service-port 0 --grpc-port 0 --mirror-port 0";
@@ -20,6 +20,7 @@ pub struct Toll {
 pub struct Bought {
     pub status: u16,
     pub settlement: Value,
+    pub has_challenge: bool,
     pub body: String,
 }
 
@@ -37,6 +38,12 @@ impl Toll {
             service,
             client: reqwest::Client::builder().no_proxy().build().unwrap(),
         }
+    }
+
+    /// On a node that is already running, with the usual fee payer and payee.
+    pub fn on(flags: &str, arguments: &str) -> Self {
+        let command = Assay::new("toll --pay-to 0.0.1003").args(flags).args(arguments);
+        Self::of(command.with_operator(known(1004)))
     }
 
     /// `route` is `verify` or `settle`.
@@ -61,6 +68,7 @@ impl Toll {
             Bought {
                 status: reply.status().as_u16(),
                 settlement,
+                has_challenge: reply.headers().contains_key("payment-required"),
                 body: reply.text().await.unwrap(),
             }
         })
