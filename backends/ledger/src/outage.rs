@@ -10,6 +10,8 @@ pub enum Outage {
     Mirror(String),
     #[error("the mirror still does not show transaction {0}")]
     MirrorBehind(TransactionId),
+    #[error("the mirror contradicts what is known: {0}")]
+    Contradiction(String),
     #[error("nothing says whether transaction {0} happened")]
     Unsettled(TransactionId),
     #[error(
@@ -54,7 +56,7 @@ impl Outage {
             Self::Node(_) | Self::Mirror(_) | Self::Unsettled(_) | Self::ActorRefused(_) => {
                 "run `assay doctor` with the same network flags, then try again"
             }
-            Self::MirrorBehind(_) => {
+            Self::MirrorBehind(_) | Self::Contradiction(_) => {
                 "check that the mirror follows the same network as the node, or raise --timeout"
             }
             Self::Disagreement { .. } => {

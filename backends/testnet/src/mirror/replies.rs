@@ -59,6 +59,8 @@ impl Account {
 #[derive(Debug, Deserialize)]
 pub struct Balance {
     balance: i64,
+    /// When the account's HBAR last moved.
+    pub timestamp: Option<Timestamp>,
     /// The first 50 in a list of accounts, or the first 1,000 of one.
     #[serde(default)]
     pub tokens: Vec<Holding>,
