@@ -67,7 +67,7 @@ pub struct Selection {
     /// local, testnet, previewnet, solo or custom. It beats a recipe's setting
     #[arg(long, value_name = "NAME")]
     network: Option<String>,
-    /// The consensus node of a custom network
+    /// The consensus node of a custom network, or several with commas between them
     #[arg(long, value_name = "HOST:PORT[=0.0.N]")]
     node: Option<String>,
     /// The mirror node of a custom network

@@ -18,6 +18,12 @@ fn assay_program() -> String {
     own.map_or("assay".to_owned(), |path| path.display().to_string())
 }
 
+/// An object from `HOST:PORT` to account, as the JavaScript SDK's `Client.forNetwork` takes it.
+fn nodes_as_json(endpoints: &Endpoints) -> String {
+    let nodes = endpoints.nodes.iter().map(|(address, account)| (address, account.to_string()));
+    serde_json::Value::from_iter(nodes).to_string()
+}
+
 /// One without a value is removed from what the program would inherit.
 #[derive(Clone, Debug, Default)]
 pub struct Variables(Vec<(String, Option<SecretString>)>);
@@ -40,6 +46,7 @@ impl Variables {
             ("HEDERA_NETWORK", Some(network.to_owned())),
             ("ASSAY_GRPC_URL HANVIL_GRPC_URL", at.map(|it| it.grpc.clone())),
             ("ASSAY_NODE_ACCOUNT_ID", at.map(|it| it.node.to_string())),
+            ("ASSAY_NODES", at.map(nodes_as_json)),
             ("ASSAY_MIRROR_URL HANVIL_MIRROR_URL", at.map(|it| it.mirror.clone())),
             ("ASSAY_MIRROR_GRPC_URL", at.and_then(|it| it.mirror_grpc.clone())),
             ("ASSAY_RPC_URL HANVIL_RPC_URL", at.and_then(|it| it.rpc.clone())),

@@ -14,6 +14,8 @@ pub struct Endpoints {
     /// `HOST:PORT` of one consensus node, and that node's account.
     pub grpc: String,
     pub node: AccountId,
+    /// `HOST:PORT` and account of every consensus node, that one included.
+    pub nodes: Vec<(String, AccountId)>,
     /// Without `/api/v1`.
     pub mirror: String,
     /// `HOST:PORT`, where it is known.

@@ -364,6 +364,7 @@ impl Ledger for LocalLedger {
         self.node().map(|node| Endpoints {
             grpc: node.grpc.to_string(),
             node: NODE,
+            nodes: vec![(node.grpc.to_string(), NODE)],
             mirror: format!("http://{}", node.mirror),
             mirror_grpc: Some(node.mirror_grpc.to_string()),
             rpc: Some(format!("http://{}", node.rpc)),
