@@ -258,13 +258,9 @@ steps:
     let held: Vec<_> =
         node.chain().state().relations_of(operator().id, ALL).map(|(_, it)| it.balance).collect();
     assert_eq!(held, [4, 9, 1]);
-    // The sweep's own fees are counted at list price, which supposes that each transfer needs an association.
+    // The sweep's own fees are counted at list price, which knows nothing of a token's custom fees.
     let reported: Hbar = crate::support::command::parsed(&report["feesHbar"]);
-    assert!(
-        (node.fees()..node.fees() + Hbar::whole(2)).contains(&reported),
-        "{reported} for {}",
-        node.fees()
-    );
+    assert!((reported - node.fees()).0.abs() < Hbar::whole(1).0, "{reported} for {}", node.fees());
     Assay::new("sweep --older-than 0s --dry-run")
         .on(&node.flags())
         .run()

@@ -189,6 +189,14 @@ impl Quote {
         })
     }
 
+    /// The part of the fee that is charged only if recipients do need associations or accounts.
+    pub fn most_surcharges(submission: &Submission, rate: ExchangeRate) -> Hbar {
+        let id = TransactionId { payer: submission.payer, valid_start: Timestamp(u64::MAX) };
+        let transaction = Transaction::trusted(submission, id);
+        let Ok(handler) = handler::of(&transaction) else { return Hbar::ZERO };
+        rate.convert(handler.most_surcharges())
+    }
+
     fn own(submission: &Submission, rate: ExchangeRate) -> Self {
         // Any payer but the two whose fees are waived gives the list price.
         let id =
