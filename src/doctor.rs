@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use assay_ledger::{Check, Fault, Hbar, Terms};
-use assay_testnet::{Recovery, Search};
+use assay_testnet::{Leftover, Recovery, Search};
 
 use crate::backend::{Connection, Selection};
 use crate::cost::{Cap, estimate};
@@ -106,7 +106,7 @@ async fn check_funds(connection: &Connection, plans: &[&Plan], cap: Cap) -> Vec<
         checks.push(Check { name: "balance", result: check_balance(terms, plans, cap).await });
     }
     if let Some(recovery) = connection.recovery() {
-        checks.push(Check { name: "unswept", result: Ok(unswept(&recovery).await) });
+        checks.push(Check { name: "unswept", result: unswept(&recovery).await });
     }
     checks
 }
@@ -127,17 +127,31 @@ async fn check_balance(terms: Terms, plans: &[&Plan], cap: Cap) -> Result<String
     }
 }
 
-async fn unswept(recovery: &Recovery) -> String {
+/// A mirror that fails this search, or contradicts itself in it, would fail a run too.
+async fn unswept(recovery: &Recovery) -> Result<String, Fault> {
     match tokio::time::timeout(SEARCH_PATIENCE, recovery.find(Search::Recent)).await {
-        Ok(Ok(runs)) if runs.is_empty() => "nothing in recent runs".to_owned(),
-        Ok(Ok(runs)) => {
-            let hbar: Hbar = runs.iter().map(|run| run.hbar).sum();
-            format!(
-                "{hbar} HBAR is still with {}; `assay sweep` recovers it",
-                count(runs.len(), "earlier run")
-            )
-        }
-        Ok(Err(outage)) => format!("not checked: {outage}"),
-        Err(_) => "not checked: the mirror is slow".to_owned(),
+        Ok(Ok(runs)) => Ok(describe_unswept(&runs)),
+        Ok(Err(outage)) => Err(Fault::infrastructure(
+            outage.to_string(),
+            "check that the mirror is healthy and follows the node's network, then try again",
+        )),
+        Err(_) => Ok("not checked: the mirror is slow".to_owned()),
     }
+}
+
+fn describe_unswept(runs: &[Leftover]) -> String {
+    if runs.is_empty() {
+        return "nothing in recent runs".to_owned();
+    }
+    let hbar: Hbar = runs.iter().map(|run| run.hbar).sum();
+    let held = format!("{hbar} HBAR is still with {}", count(runs.len(), "earlier run"));
+    let locked: Vec<_> = runs.iter().flat_map(|run| &run.locked).collect();
+    if locked.is_empty() {
+        return format!("{held}; `assay sweep` recovers it");
+    }
+    let locked_hbar: Hbar = locked.iter().map(|(_, hbar)| *hbar).sum();
+    format!(
+        "{held}; {locked_hbar} HBAR of it is in {} that their keys do not open; see `assay sweep --dry-run`",
+        count(locked.len(), "account")
+    )
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use assay_ledger::{Hbar, Outage, RunId, Sweep, Timestamp};
+use assay_ledger::{AccountId, Hbar, Outage, RunId, ScheduleId, Sweep, Timestamp};
 use assay_testnet::{Leftover, Recovery, Search};
 use serde::Serialize;
 use serde_json::json;
@@ -15,9 +15,6 @@ use crate::plan::default_recipe;
 use crate::recipe::Settings;
 use crate::report::{Format, Mark, say, say_json, sweep_warnings};
 use crate::runner::Verdict;
-
-/// A mirror is taken to show runs that are older than this, unless there is something to sweep.
-const MIRROR_HORIZON: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,6 +41,12 @@ struct Row {
     run_id: RunId,
     accounts: usize,
     held_hbar: Hbar,
+    /// The accounts that hold something and that none of the run's keys opens.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    locked_accounts: Vec<AccountId>,
+    /// The schedules that would run by themselves.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    schedules: Vec<ScheduleId>,
     idle_seconds: u64,
     /// Whether it may be live, and so was left alone.
     too_recent: bool,
@@ -67,6 +70,8 @@ pub async fn run(args: Args) -> Result<Verdict, Failure> {
             run_id: leftover.run,
             accounts: leftover.accounts().len(),
             held_hbar: leftover.hbar,
+            locked_accounts: leftover.locked.iter().map(|(id, _)| *id).collect(),
+            schedules: leftover.schedules().collect(),
             idle_seconds: idle(&leftover).as_secs(),
             too_recent: !args.is_due(&leftover),
             sweep: None,
@@ -81,17 +86,22 @@ pub async fn run(args: Args) -> Result<Verdict, Failure> {
     }
 
     let sweeps = || rows.iter().filter_map(|row| row.sweep.as_ref());
-    let (network, fees, returned) =
-        (backend.info().name, recovery.fees(), sweeps().map(Sweep::returned).sum::<Hbar>());
+    let network = backend.info().name;
+    let returned: Hbar = sweeps().map(Sweep::returned).sum();
+    let fees = recovery.fees().await;
     match args.format {
         Format::Json => say_json(
-            &json!({ "network": network, "runs": rows, "feesHbar": fees, "returnedHbar": returned }),
+            &json!({ "network": network, "runs": rows, "feesHbar": fees.total, "returnedHbar": returned }),
         ),
         Format::Text if rows.is_empty() => say(format_args!("nothing to sweep on {network}")),
         Format::Text if args.dry_run => say(format_args!("dry run on {network}: nothing was sent")),
-        Format::Text => say(format_args!(
-            "fees paid: about {fees} HBAR; returned to the operator on {network}: {returned} HBAR"
-        )),
+        Format::Text => {
+            let about = if fees.at_list_price > Hbar::ZERO { "about " } else { "" };
+            say(format_args!(
+                "fees paid: {about}{} HBAR; returned to the operator on {network}: {returned} HBAR",
+                fees.total
+            ));
+        }
     }
     Ok(if sweeps().all(Sweep::is_complete) { Verdict::Passed } else { Verdict::Inconclusive })
 }
@@ -105,12 +115,17 @@ impl Args {
         self.run.is_some() || idle(leftover) >= self.older_than
     }
 
-    /// A trailing mirror could hide a run that was just killed, or the latest steps of a live one.
+    /// A trailing mirror could hide a run that was just killed, or the latest steps of a live one. So
+    /// nothing is swept, and nothing is said to be clean, until the mirror is shown to be current.
     async fn find(&self, recovery: &Recovery) -> Result<Vec<Leftover>, Outage> {
         let search = self.run.map_or(Search::All, Search::Run);
-        if self.dry_run || (self.run.is_none() && self.older_than >= MIRROR_HORIZON) {
+        if self.dry_run {
+            return recovery.find(search).await;
+        }
+        if self.run.is_none() && !self.older_than.is_zero() {
             let found = recovery.find(search).await?;
-            if self.dry_run || !found.iter().any(|leftover| self.is_due(leftover)) {
+            // Runs that all look live are left alone, which needs no transaction.
+            if !found.is_empty() && !found.iter().any(|leftover| self.is_due(leftover)) {
                 return Ok(found);
             }
         }
@@ -122,12 +137,11 @@ impl Args {
 impl Row {
     fn print(&self) {
         let idle = humantime::format_duration(Duration::from_secs(self.idle_seconds));
-        let what = format!(
-            "run {}: {} HBAR in {}, idle for {idle}",
-            self.run_id,
-            self.held_hbar,
-            count(self.accounts, "account")
-        );
+        let mut held = format!("{} HBAR in {}", self.held_hbar, count(self.accounts, "account"));
+        if !self.schedules.is_empty() {
+            held += &format!(" and {}", count(self.schedules.len(), "waiting schedule"));
+        }
+        let what = format!("run {}: {held}, idle for {idle}", self.run_id);
         match &self.sweep {
             Some(sweep) => {
                 let mark = if sweep.is_complete() { Mark::Good } else { Mark::Bad };
@@ -141,6 +155,11 @@ impl Row {
                 Mark::Note
             )),
             None => say(format_args!("{} {what}; would be swept", Mark::Note)),
+        }
+        if self.sweep.is_none() {
+            for id in &self.locked_accounts {
+                say(format_args!("  {} none of the run's keys opens {id}", Mark::Note));
+            }
         }
     }
 }

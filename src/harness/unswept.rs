@@ -49,15 +49,20 @@ pub(super) async fn recover(site: &Site<'_>) -> Result<(), Abort> {
             recovery.catch_up().await?;
             recovery.find(Search::Run(id)).await
         };
+        let mut is_complete = true;
         for leftover in site.unless_interrupted(search).await?? {
             let sweep = recovery.sweep(leftover).await;
+            is_complete &= sweep.is_complete();
             site.tell(Progress::Note(&format!(
                 "{} HBAR of the killed attempt's is back with the operator",
                 sweep.returned()
             )));
             sweep_warnings(&sweep).iter().for_each(|warning| site.tell(Progress::Warning(warning)));
         }
-        _ = fs::remove_file(note.path());
+        // The note stays while funds are out, so that the next continuation tries again.
+        if is_complete {
+            _ = fs::remove_file(note.path());
+        }
     }
     Ok(())
 }

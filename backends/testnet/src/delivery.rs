@@ -14,11 +14,15 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::nodes::{self, Node};
+use crate::patience::NO_NODE_ANSWERS;
+use crate::relayed::Relayed;
 use crate::retry::{Retry, sleep};
 use crate::session::BACKDATE;
 use crate::signer::Signer;
+use crate::{Session, locked};
 
 const RECEIPT_INTERVAL: Duration = Duration::from_millis(120);
+const ROW_INTERVAL: Duration = Duration::from_millis(200);
 /// How long after a node last vouched for a transaction it is sent again.
 const RESEND_AFTER: Duration = Duration::from_secs(5);
 
@@ -33,6 +37,24 @@ pub(crate) async fn deliver(
     submission: &Submission,
     fee_cap: Hbar,
     stop: &CancellationToken,
+) -> Result<Outcome, Outage> {
+    let mut in_doubt = None;
+    let sending = Box::pin(send_until_settled(signer, submission, fee_cap, stop, &mut in_doubt));
+    let result = signer.patience.limit(sending).await;
+    match (result, in_doubt) {
+        (Some(result), _) => result,
+        (None, Some(id)) => Err(Outage::Unsettled(id)),
+        (None, None) => Err(Outage::Node(NO_NODE_ANSWERS.to_owned())),
+    }
+}
+
+/// While an id may be with a node, `in_doubt` holds it, for a caller that stops waiting.
+async fn send_until_settled(
+    signer: &Signer,
+    submission: &Submission,
+    fee_cap: Hbar,
+    stop: &CancellationToken,
+    in_doubt: &mut Option<TransactionId>,
 ) -> Result<Outcome, Outage> {
     let session = &*signer.session;
     let take_turn = || stop.run_until_cancelled(sleep(session.book_turn(&submission.data)));
@@ -53,7 +75,10 @@ pub(crate) async fn deliver(
             state: State::Unsent,
             copies: &[],
         };
-        match delivery.settle_whole().await? {
+        *in_doubt = Some(id);
+        let end = delivery.settle_whole().await?;
+        *in_doubt = None;
+        match end {
             End::Answered(outcome) if may_be_stale(&outcome) && std::mem::take(&mut may_lag) => {
                 sleep(NODE_LAG).await
             }
@@ -65,6 +90,7 @@ pub(crate) async fn deliver(
 }
 
 /// Sends what someone else has signed, under its own id, to the nodes that it has copies for.
+/// The answer is `DUPLICATE_TRANSACTION` only if the transaction is known to be a replay.
 pub(crate) async fn relay(signer: &Signer, copies: &[NodeCopy]) -> Result<Outcome, Outage> {
     let (session, stop) = (&*signer.session, &CancellationToken::new());
     let has_copy = |node: &Node| copies.iter().any(|copy| copy.node == node.address.account);
@@ -73,16 +99,56 @@ pub(crate) async fn relay(signer: &Signer, copies: &[NodeCopy]) -> Result<Outcom
         copies.first().filter(|_| is_sendable).ok_or(Outage::Unsupported)?.open()?;
     let (submission, deadline) =
         (&Submission::of(operation, &session.operator), session.deadline());
+    let relayed = locked(&session.relayed).note_sending(id, Timestamp::now());
     let mut retry = Retry::recovering(deadline);
     loop {
         let (node, state, fee_cap) = (session.nodes.preferred(), State::Unsent, Hbar::ZERO);
         let delivery =
             Delivery { signer, submission, fee_cap, stop, id, deadline, node, state, copies };
         match delivery.settle_whole().await? {
-            End::Answered(outcome) => return Ok(outcome),
+            End::Answered(outcome) => {
+                if outcome.status == Status::DuplicateTransaction {
+                    ensure_replay(session, id, relayed, deadline).await?;
+                } else if outcome.receipt.is_some() {
+                    locked(&session.relayed).note_answer(id);
+                }
+                return Ok(outcome);
+            }
             End::NeverApplies(_)
                 if Timestamp::now() < id.valid_start + LONGEST_VALIDITY && retry.pause().await => {}
             End::NeverApplies(cause) => return Err(Outage::Node(cause)),
+        }
+    }
+}
+
+/// A node already had the transaction. That may be this process's own doing: something on the way
+/// can pass a request on twice. A refusal would then tell a sender who has paid that it has not.
+///
+/// So it is a replay only if it was answered before, or took no effect, or is older than the first
+/// time that it was sent from here. Otherwise nothing says whose copy applied. Success cannot be
+/// claimed either, since another process with the same operator may have claimed it.
+async fn ensure_replay(
+    session: &Session,
+    id: TransactionId,
+    relayed: Relayed,
+    deadline: Instant,
+) -> Result<(), Outage> {
+    if relayed.is_answered {
+        return Ok(());
+    }
+    let mut retry = Retry::polling(deadline, ROW_INTERVAL);
+    loop {
+        let rows = session.mirror.transaction(id, deadline).await?;
+        if let Some(row) = rows.iter().find(|row| row.is_decisive()) {
+            // The preflight has seen that this machine's clock is not that far ahead.
+            let is_earlier = row.consensus_timestamp + BACKDATE < relayed.first_sent;
+            if is_earlier || row.status()? != Status::Success {
+                return Ok(());
+            }
+            return Err(Outage::Unsettled(id));
+        }
+        if !retry.pause().await {
+            return Err(Outage::Unsettled(id));
         }
     }
 }
@@ -208,8 +274,15 @@ impl Delivery<'_> {
         let signed = self.signed();
         let answer = self.node.submit(&self.submission.data, signed).await;
         let was_unsent = matches!(self.state, State::Unsent);
-        let cause = match answer.map(nodes::status) {
-            Ok(Ok(Status::Ok)) => return Ok(self.resend_in(RESEND_AFTER)),
+        let answer = answer.map(nodes::status);
+        if matches!(answer, Ok(Ok(Status::InvalidNodeAccount))) {
+            self.node.note_misnamed();
+        }
+        let cause = match answer {
+            Ok(Ok(Status::Ok)) => {
+                self.signer.session.nodes.note_working(self.node);
+                return Ok(self.resend_in(RESEND_AFTER));
+            }
             Ok(Ok(status @ Status::DuplicateTransaction))
                 if was_unsent && !self.copies.is_empty() =>
             {
@@ -227,6 +300,9 @@ impl Delivery<'_> {
                 }
                 format!("{}: {}", self.node.address, status.as_str_name())
             }
+            Ok(Ok(status @ Status::InvalidNodeAccount)) if self.has_another_node() => {
+                format!("{}: {}", self.node.address, status.as_str_name())
+            }
             Ok(status) if was_unsent => {
                 return self.end(Outcome::new(self.id, status?, None)).map(Some);
             }
@@ -238,6 +314,13 @@ impl Delivery<'_> {
         };
         self.signer.session.nodes.after(self.node);
         Ok(was_unsent.then_some(End::NeverApplies(cause)))
+    }
+
+    /// Whether it could still go to a node that is known by its right account.
+    fn has_another_node(&self) -> bool {
+        self.signer.session.nodes.rightly_named().any(|node| {
+            self.copies.is_empty() || self.copies.iter().any(|it| it.node == node.address.account)
+        })
     }
 
     /// The bytes for the present node, or for the next that there is a copy for.

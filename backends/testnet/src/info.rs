@@ -4,27 +4,35 @@ use assay_ledger::proto::query::Query;
 use assay_ledger::proto::response::Response;
 use assay_ledger::proto::{ContractGetInfoQuery, CryptoGetInfoQuery, QueryHeader, ResponseType};
 use assay_ledger::{
-    Actor, ContractId, Hbar, Outage, PublicKey, Status, Submission, TokenId, proto,
+    AccountId, Actor, ContractId, Hbar, Outage, PublicKey, Status, Submission, TokenId, proto,
 };
 use hiero_sdk::TransferTransaction;
+use tokio::time::Instant;
 
 use crate::delivery::is_passing;
 use crate::mirror::replies::Holding;
-use crate::nodes::{self, Node};
+use crate::nodes::{self, Node, Nodes};
 use crate::retry::Retry;
-use crate::signer::Signer;
+use crate::signer::{Signer, SweepCharge};
 use crate::sweep::Holder;
 
 /// One cent, in tinycents: a hundred times the list price. A node names its own price for a query.
 const MOST_FOR_A_QUERY: u64 = 100_000_000;
+const ACCOUNT_INFO: &str = "/proto.CryptoService/getAccountInfo";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Info {
     pub balance: Hbar,
-    /// The keys in its present key that the run can sign with.
+    /// The keys in its present key that the run can sign with. Empty if they are not enough.
     pub signers: Vec<PublicKey>,
     /// Empty on networks that no longer list tokens in this reply.
     pub holdings: Vec<Holding>,
+}
+
+impl Info {
+    pub fn can_sign(&self) -> bool {
+        !self.signers.is_empty()
+    }
 }
 
 enum Miss {
@@ -44,12 +52,51 @@ pub(crate) async fn of(
         let node = session.nodes.preferred();
         let cause = match ask(signer, node, holder, payer).await {
             Ok(info) => return Ok(Ok(info)),
+            Err(Miss::Refused(status @ Status::InvalidNodeAccount)) => {
+                node.note_misnamed();
+                if session.nodes.rightly_named().next().is_none() {
+                    return Ok(Err(status));
+                }
+                format!("{}: {}", node.address, status.as_str_name())
+            }
             Err(Miss::Refused(status)) => return Ok(Err(status)),
             Err(Miss::Unanswered(cause)) => cause,
         };
         session.nodes.after(node);
         if !retry.pause().await {
             return Err(Outage::Node(cause));
+        }
+    }
+}
+
+/// Asks only what the account's info would cost. That is free and unsigned, and a node looks the
+/// account up before it names a price.
+pub(crate) async fn account_exists(
+    nodes: &Nodes,
+    id: AccountId,
+    deadline: Instant,
+) -> Result<bool, Outage> {
+    let mut retry = Retry::recovering(deadline);
+    loop {
+        let node = nodes.preferred();
+        let header = QueryHeader { payment: None, response_type: ResponseType::CostAnswer.into() };
+        let query = CryptoGetInfoQuery { header: Some(header), account_id: Some(id.to_proto()) };
+        let cause = match node.query(ACCOUNT_INFO, Query::CryptoGetInfo(query)).await {
+            Ok(Some(Response::CryptoGetInfo(reply))) => {
+                match nodes::precheck(reply.header.as_ref())? {
+                    Status::Ok => return Ok(true),
+                    Status::InvalidAccountId | Status::AccountDeleted => return Ok(false),
+                    status => format!("{}: {}", node.address, status.as_str_name()),
+                }
+            }
+            Ok(_) => format!("{} sent no info", node.address),
+            Err(silence) => silence.cause,
+        };
+        nodes.after(node);
+        if !retry.pause().await {
+            return Err(Outage::Mirror(format!(
+                "it has no account {id}, and no node says whether that is so ({cause})"
+            )));
         }
     }
 }
@@ -78,7 +125,11 @@ async fn ask(signer: &Signer, node: &Node, holder: &Holder, payer: &Actor) -> Re
         QueryHeader { payment, response_type: ResponseType::AnswerOnly.into() },
     )
     .await?;
-    signer.count_sweep_fee(list_price + cost);
+    signer.note_sweep_charge(SweepCharge {
+        transaction: id,
+        estimate: list_price,
+        query_cost: cost,
+    });
     info.ok_or_else(|| Miss::Unanswered(format!("{} sent no info", node.address)))
 }
 
@@ -102,7 +153,7 @@ async fn query(
         }
         false => {
             let query = CryptoGetInfoQuery { header, account_id: Some(holder.id.to_proto()) };
-            node.query("/proto.CryptoService/getAccountInfo", Query::CryptoGetInfo(query)).await
+            node.query(ACCOUNT_INFO, Query::CryptoGetInfo(query)).await
         }
     };
     let info =

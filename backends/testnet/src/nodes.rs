@@ -3,20 +3,23 @@
 //! The SDK's own `execute` is not used: it can report an error for a transaction that succeeded,
 //! and can wait without end.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use assay_ledger::proto::query::Query;
 use assay_ledger::proto::response::Response;
 use assay_ledger::proto::transaction_body::Data;
-use assay_ledger::{Outage, Status, TransactionId, proto};
+use assay_ledger::{AccountId, Outage, Status, Timestamp, TransactionId, proto};
+use futures_util::FutureExt;
+use futures_util::future::select_ok;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 use tonic::client::Grpc;
 use tonic::codec::ProstCodec;
 use tonic::codegen::http::uri::PathAndQuery;
 use tonic::transport::{Channel, Endpoint};
 
-use crate::retry::root_cause;
+use crate::retry::{Retry, root_cause};
 use crate::target::NodeAddress;
 
 /// A call that brought no answer.
@@ -32,6 +35,8 @@ pub(crate) struct Node {
     pub address: NodeAddress,
     channel: OnceCell<Channel>,
     timeout: Duration,
+    /// Whether it has said that the account in its address is not its own.
+    is_misnamed: AtomicBool,
 }
 
 /// A network's nodes. One is preferred until it fails, so that its connection is reused.
@@ -39,14 +44,21 @@ pub(crate) struct Node {
 pub(crate) struct Nodes {
     all: Vec<Node>,
     preferred: AtomicUsize,
+    last_working: AtomicUsize,
 }
 
 impl Nodes {
     pub fn new(addresses: Vec<NodeAddress>, timeout: Duration) -> Self {
-        let node = |address| Node { address, channel: OnceCell::new(), timeout };
+        let node = |address| Node {
+            address,
+            channel: OnceCell::new(),
+            timeout,
+            is_misnamed: AtomicBool::new(false),
+        };
         let all: Vec<_> = addresses.into_iter().map(node).collect();
         // A random start spreads everyone's runs over the network.
-        Self { preferred: AtomicUsize::new(rand::random::<usize>() % all.len()), all }
+        let first = rand::random::<usize>() % all.len();
+        Self { all, preferred: AtomicUsize::new(first), last_working: AtomicUsize::new(first) }
     }
 
     pub fn all(&self) -> &[Node] {
@@ -67,6 +79,40 @@ impl Nodes {
 
     pub fn prefer(&self, node: &Node) {
         self.preferred.store(self.position(node), Ordering::Relaxed);
+        self.note_working(node);
+    }
+
+    /// The node that last took a transaction. The preferred one may merely be next in line.
+    pub fn last_working(&self) -> &Node {
+        &self.all[self.last_working.load(Ordering::Relaxed)]
+    }
+
+    pub fn note_working(&self, node: &Node) {
+        self.last_working.store(self.position(node), Ordering::Relaxed);
+    }
+
+    /// The nodes that have not answered `INVALID_NODE_ACCOUNT`.
+    pub fn rightly_named(&self) -> impl Iterator<Item = &Node> {
+        self.all.iter().filter(|node| !node.is_misnamed.load(Ordering::Relaxed))
+    }
+
+    /// Asks every node for a receipt, which is free and unsigned, until one answers.
+    pub async fn first_to_answer(&self, deadline: Instant) -> Result<&Node, NoAnswer> {
+        let id = TransactionId { payer: AccountId(2), valid_start: Timestamp::now() };
+        let mut retry = Retry::recovering(deadline);
+        loop {
+            let mut questions = Vec::new();
+            for node in &self.all {
+                questions.push(async move { node.receipt(id).await.map(|_| node) }.boxed());
+            }
+            let silence = match select_ok(questions).await {
+                Ok((node, _)) => return Ok(node),
+                Err(silence) => silence,
+            };
+            if !retry.pause().await {
+                return Err(silence);
+            }
+        }
     }
 
     fn position(&self, node: &Node) -> usize {
@@ -75,6 +121,11 @@ impl Nodes {
 }
 
 impl Node {
+    /// For when it answers `INVALID_NODE_ACCOUNT`. An address book can trail a change of account.
+    pub fn note_misnamed(&self) {
+        self.is_misnamed.store(true, Ordering::Relaxed);
+    }
+
     /// The precheck code.
     pub async fn submit(&self, operation: &Data, signed: Vec<u8>) -> Result<i32, NoAnswer> {
         let transaction =

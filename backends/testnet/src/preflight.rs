@@ -5,19 +5,20 @@ use std::time::{Duration, SystemTime};
 
 use assay_chain::Throttle;
 use assay_ledger::{
-    AccountId, Actor, Check, ExchangeRate, Fault, FaultKind, Outage, SigningKey, Timestamp,
-    TransactionId, TransactionIds, is_satisfied,
+    AccountId, Actor, Check, ExchangeRate, Fault, FaultKind, Hbar, Outage, SigningKey, Timestamp,
+    TransactionIds, is_satisfied,
 };
-use futures_util::future::{self, FutureExt};
+use futures_util::future;
 use tokio::time::Instant;
 use url::Url;
 
 use crate::mirror::replies::{self, Page};
-use crate::mirror::{Http, Mirror, Reply};
-use crate::nodes::{Node, Nodes};
-use crate::retry::{Retry, request_timeout};
+use crate::mirror::{Http, Mirror, PAGE, Reply};
+use crate::nodes::Nodes;
+use crate::retry::{request_timeout, until_consistent};
+use crate::sweep::holdings::KnownMoves;
 use crate::target::{NodeAddress, PLAINTEXT_PORT};
-use crate::{Credentials, Session, Target, mainnet};
+use crate::{Credentials, Session, Target, info, mainnet};
 
 /// Nothing is at stake yet, so a network that is down is reported soon.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -62,13 +63,12 @@ impl Preflight {
             Some(rpc) => self.record("relay", relay_chain_id(rpc, timeout, deadline()).await)?,
             None => target.chain_id,
         };
-        let first = survey.nodes.iter().min_by_key(|node| node.account)?;
-        let endpoints = target.endpoints(first, chain_id);
         let nodes = Nodes::new(survey.nodes, request_timeout(timeout));
         let node = self.record("node", reach_any(&nodes, deadline()).await);
+        let endpoints = target.endpoints(&nodes, chain_id);
 
         let Credentials { id, candidates } = credentials?;
-        let found = find_operator(&survey.mirror, id, target, deadline()).await;
+        let found = find_operator(&survey.mirror, &nodes, id, target, deadline()).await;
         let (account, date) = self.record("account", found)?;
         let clock = self.record("clock", check_clock(date));
         let operator_key = self.record("key", matching_key(&account, candidates))?;
@@ -85,6 +85,7 @@ impl Preflight {
             timeout,
             ids: TransactionIds::default(),
             pace: Mutex::new(target.is_public().then(Throttle::default)),
+            relayed: Mutex::default(),
         })
     }
 
@@ -108,10 +109,13 @@ struct Survey {
 }
 
 fn mirror_down(outage: Outage) -> Fault {
-    Fault::infrastructure(
-        outage.to_string(),
-        "check the mirror's URL and this machine's connection, then try again",
-    )
+    let fix = match outage {
+        Outage::Contradiction(_) => {
+            "check that the mirror follows the same network as the node, then try again"
+        }
+        _ => "check the mirror's URL and this machine's connection, then try again",
+    };
+    Fault::infrastructure(outage.to_string(), fix)
 }
 
 async fn survey(target: &Target, timeout: Duration, deadline: Instant) -> Found<Survey> {
@@ -151,9 +155,15 @@ async fn refuse_disguised_mainnet(
 ) -> Result<(), Fault> {
     let results =
         mirror.get_by::<Page<replies::ContractResult>>("/contracts/results?limit=25", deadline);
-    let mut results =
-        results.await.map_err(mirror_down)?.body.into_iter().flat_map(|page| page.rows);
-    if results.any(|result| result.chain_id == Some(format!("{:#x}", mainnet::CHAIN_ID))) {
+    // Every mirror has this list, so a 404 does not show that it is some other network's.
+    let results = results.await.map_err(mirror_down)?.body.ok_or_else(|| {
+        Fault::infrastructure(
+            format!("{} has no /api/v1/contracts/results", mirror.origin()),
+            "give the base URL of a mirror node's REST API",
+        )
+    })?;
+    let mainnet_id = Some(format!("{:#x}", mainnet::CHAIN_ID));
+    if results.rows.iter().any(|result| result.chain_id == mainnet_id) {
         return Err(mainnet::refusal("the mirror reports its chain id, 295"));
     }
     for node in &target.nodes {
@@ -195,38 +205,27 @@ fn dialable(node: &replies::Node) -> Option<NodeAddress> {
     Some(NodeAddress { host, port: PLAINTEXT_PORT, account: node.node_account_id? })
 }
 
-/// Asks every node for a receipt, which is free and unsigned, and prefers the first to answer.
+/// Prefers the first node to answer.
 async fn reach_any(nodes: &Nodes, deadline: Instant) -> Found<()> {
-    let id = TransactionId { payer: AccountId(2), valid_start: Timestamp::now() };
-    let mut retry = Retry::recovering(deadline);
-    loop {
-        let ask = |node| Box::pin(Node::receipt(node, id).map(move |reply| reply.map(|_| node)));
-        match future::select_ok(nodes.all().iter().map(ask)).await {
-            Ok((node, _)) => {
-                nodes.prefer(node);
-                return Ok(((), format!("{} answers", node.address)));
-            }
-            Err(_) if retry.pause().await => {}
-            Err(silence) => {
-                let fix = "check the node's address, and that no firewall blocks its port";
-                return Err(Fault::infrastructure(
-                    format!("no node answers ({})", silence.cause),
-                    fix,
-                ));
-            }
-        }
-    }
+    let node = nodes.first_to_answer(deadline).await.map_err(|silence| {
+        Fault::infrastructure(
+            format!("no node answers ({})", silence.cause),
+            "check the node's address, and that no firewall blocks its port",
+        )
+    })?;
+    nodes.prefer(node);
+    Ok(((), format!("{} answers", node.address)))
 }
 
 async fn find_operator(
     mirror: &Mirror,
+    nodes: &Nodes,
     id: AccountId,
     target: &Target,
     deadline: Instant,
 ) -> Found<(replies::Account, Option<SystemTime>)> {
-    let path = format!("/accounts/{id}?transactions=false");
-    let Reply { body, date, .. } =
-        mirror.get_by::<replies::Account>(&path, deadline).await.map_err(mirror_down)?;
+    let read = || read_operator(mirror, nodes, id, deadline);
+    let Reply { body, date, .. } = until_consistent(deadline, read).await.map_err(mirror_down)?;
     let account = body.filter(|account| account.deleted != Some(true)).ok_or_else(|| {
         Fault::invalid(
             format!("the operator, {id}, is not an account on {}", target.info.name),
@@ -234,6 +233,36 @@ async fn find_operator(
         )
     })?;
     Ok(((account, date), format!("{id} exists")))
+}
+
+/// A mirror that trails would blame the user with "no such account" or "no HBAR", so each of those
+/// needs a second source: a node, and the operator's transactions.
+async fn read_operator(
+    mirror: &Mirror,
+    nodes: &Nodes,
+    id: AccountId,
+    deadline: Instant,
+) -> Result<Reply<replies::Account>, Outage> {
+    let path = format!("/accounts/{id}?transactions=false");
+    let reply = mirror.get_by::<replies::Account>(&path, deadline).await?;
+    match &reply.body {
+        None => {
+            if info::account_exists(nodes, id, deadline).await? {
+                return Err(Outage::Contradiction(format!(
+                    "it has no account {id}, but a node has"
+                )));
+            }
+        }
+        Some(account) if account.hbar() == Hbar::ZERO => {
+            let path = format!("/transactions?account.id={id}&{PAGE}");
+            let page = mirror.get_by::<Page<replies::Transaction>>(&path, deadline).await?.body;
+            let mut moves = KnownMoves::default();
+            moves.note_rows(&page.map(|page| page.rows).unwrap_or_default(), &[id]);
+            moves.check(account)?;
+        }
+        Some(_) => {}
+    }
+    Ok(reply)
 }
 
 fn check_clock(mirror_time: Option<SystemTime>) -> Found<()> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use assay_ledger::Outage;
 use backoff::backoff::Backoff;
 use backoff::{ExponentialBackoff, ExponentialBackoffBuilder};
 use tokio::time::{Instant, sleep_until};
@@ -40,6 +41,27 @@ impl Retry {
         let wake = Instant::now() + self.backoff.next_backoff().unwrap_or_default();
         sleep_until(wake.min(self.deadline)).await;
         wake < self.deadline
+    }
+}
+
+/// Reads again for as long as the reply contradicts what is known, since a replica that trails may
+/// catch up. At the deadline, the contradiction stands.
+pub(crate) async fn until_consistent<T, Read>(
+    deadline: Instant,
+    read: impl Fn() -> Read,
+) -> Result<T, Outage>
+where
+    Read: Future<Output = Result<T, Outage>>,
+{
+    let mut retry = Retry::recovering(deadline);
+    loop {
+        let contradiction = match read().await {
+            Err(outage @ Outage::Contradiction(_)) => outage,
+            result => return result,
+        };
+        if !retry.pause().await {
+            return Err(contradiction);
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use crate::locked;
 use crate::mirror::Mirror;
 use crate::nodes::Nodes;
+use crate::relayed::RelayLog;
 
 /// Ids start this far in the past, so that a clock a little ahead of the network's still works.
 pub(crate) const BACKDATE: Duration = Duration::from_secs(8);
@@ -22,6 +23,7 @@ pub(crate) const BACKDATE: Duration = Duration::from_secs(8);
 pub struct Session {
     pub(crate) nodes: Nodes,
     pub(crate) mirror: Mirror,
+    /// As the preflight found them. [`Self::endpoints`] has them as they are now.
     pub(crate) endpoints: Endpoints,
     pub(crate) operator: Actor,
     pub(crate) operator_key: SigningKey,
@@ -33,12 +35,19 @@ pub struct Session {
     pub(crate) ids: TransactionIds,
     /// `None` on a private network, until it shows that it has throttles.
     pub(crate) pace: Mutex<Option<Throttle>>,
+    pub(crate) relayed: Mutex<RelayLog>,
 }
 
 impl Session {
     /// So that it can be kept from other programs.
     pub fn operator_secret(&self) -> secrecy::SecretString {
         self.operator_key.export()
+    }
+
+    /// For other programs, with the node that was last seen to work.
+    pub(crate) fn endpoints(&self) -> Endpoints {
+        let node = &self.nodes.last_working().address;
+        Endpoints { grpc: node.to_string(), node: node.account, ..self.endpoints.clone() }
     }
 
     pub(crate) fn deadline(&self) -> Instant {

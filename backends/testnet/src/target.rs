@@ -7,6 +7,7 @@ use assay_ledger::{AccountId, Endpoints, Fault, NetworkInfo};
 use url::Url;
 
 use crate::mainnet;
+use crate::nodes::Nodes;
 
 pub(crate) const PLAINTEXT_PORT: u16 = 50211;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -20,6 +21,11 @@ pub struct NodeAddress {
 }
 
 impl NodeAddress {
+    /// Reads one address, or several with commas between them.
+    fn parse_list(text: &str) -> Result<Vec<Self>, Fault> {
+        text.split(',').map(|address| Self::parse(address.trim())).collect()
+    }
+
     /// Reads `HOST:PORT` or `HOST:PORT=0.0.N`.
     fn parse(text: &str) -> Result<Self, Fault> {
         let (address, account) = text.split_once('=').unwrap_or((text, "0.0.3"));
@@ -37,7 +43,7 @@ impl NodeAddress {
             }
             _ => Err(Fault::invalid(
                 "--node is not HOST:PORT or HOST:PORT=0.0.N",
-                "write it like 127.0.0.1:50211 or 127.0.0.1:50211=0.0.3",
+                "write it like 127.0.0.1:50211 or 127.0.0.1:50211=0.0.3, with commas between several",
             )),
         }
     }
@@ -88,7 +94,7 @@ impl Target {
         let info = Self::info("custom", None);
         Ok(Self {
             info,
-            nodes: vec![NodeAddress::parse(node)?],
+            nodes: NodeAddress::parse_list(node)?,
             mirror: parse_mirror(mirror)?,
             rpc: None,
             has_own_rpc: false,
@@ -99,7 +105,7 @@ impl Target {
     /// With this consensus node in place of its own.
     pub fn with_node(self, node: &str) -> Result<Self, Fault> {
         Self::vet(Some(node), None)?;
-        Ok(Self { nodes: vec![NodeAddress::parse(node)?], ..self })
+        Ok(Self { nodes: NodeAddress::parse_list(node)?, ..self })
     }
 
     /// With the relay that apps should use. Its chain id is asked for before anything is signed.
@@ -118,11 +124,14 @@ impl Target {
         Ok(Self { rpc: Some(url.ok_or_else(malformed)?), has_own_rpc: true, ..self })
     }
 
-    pub(crate) fn endpoints(&self, node: &NodeAddress, chain_id: u64) -> Endpoints {
+    pub(crate) fn endpoints(&self, nodes: &Nodes, chain_id: u64) -> Endpoints {
+        let node = &nodes.last_working().address;
+        let addresses = nodes.all().iter().map(|node| &node.address);
         let base = |url: &Url| url.as_str().trim_end_matches('/').to_owned();
         Endpoints {
             grpc: node.to_string(),
             node: node.account,
+            nodes: addresses.map(|address| (address.to_string(), address.account)).collect(),
             mirror: base(&self.mirror),
             mirror_grpc: self
                 .mirror
@@ -165,7 +174,7 @@ impl Target {
     /// Fails if either address is malformed or mainnet's, whether or not the other is given.
     pub fn vet(node: Option<&str>, mirror: Option<&str>) -> Result<(), Fault> {
         let faults = [
-            node.and_then(|it| NodeAddress::parse(it).err()),
+            node.and_then(|it| NodeAddress::parse_list(it).err()),
             mirror.and_then(|it| parse_mirror(it).err()),
         ];
         faults.into_iter().flatten().next().map_or(Ok(()), Err)

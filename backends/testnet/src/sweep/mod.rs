@@ -1,10 +1,12 @@
 //! Returns what a run's accounts hold to the operator: HBAR first, and without the mirror.
 
+pub(crate) mod holdings;
 mod tokens;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
+use assay_chain::fees::Quote;
 use assay_ledger::{
     AccountId, Actor, ContractId, Hbar, Outage, PublicKey, ScheduleId, Status, Submission, Swept,
     TokenId, TransactionId,
@@ -21,7 +23,9 @@ use crate::delivery::deliver;
 use crate::info::{self, Info};
 use crate::locked;
 use crate::mirror::Readers;
-use crate::signer::Signer;
+use crate::mirror::replies::Transaction;
+use crate::patience::NO_NODE_ANSWERS;
+use crate::signer::{Signer, SweepCharge};
 
 /// In tinycents: a contract's deletion, which is the dearest way, its signatures and its query.
 pub(crate) const MOST_PER_HOLDER: u64 = 75_000_000;
@@ -63,6 +67,17 @@ enum Stuck {
     FallbackFee,
     #[error("none of the run's keys opens it")]
     Keyless,
+    #[error("none of the run's keys opens it, and it holds {0} HBAR")]
+    KeylessWithHbar(Hbar),
+    #[error("{NO_NODE_ANSWERS}")]
+    NodesSilent,
+}
+
+/// Whether a transfer that succeeds may also be charged for associating its receiver.
+#[derive(Clone, Copy, PartialEq)]
+enum Surcharges {
+    Possible,
+    None,
 }
 
 pub(crate) struct Sweeper<'a> {
@@ -74,6 +89,11 @@ pub(crate) struct Sweeper<'a> {
     pub unseen_treasuries: HashSet<AccountId>,
     /// What the mirror must show before it is asked about tokens.
     latest: Mutex<Option<(TransactionId, Status)>>,
+    /// The last transaction before the sweep's own.
+    before_sweep: Option<(TransactionId, Status)>,
+    /// The schedules that could not be deleted, and why.
+    undeleted: Mutex<Vec<(ScheduleId, Stuck)>>,
+    mirror_outage: OnceLock<Outage>,
     turns: Semaphore,
 }
 
@@ -90,6 +110,9 @@ impl<'a> Sweeper<'a> {
             treasuries,
             unseen_treasuries: HashSet::new(),
             latest: Mutex::new(latest),
+            before_sweep: latest,
+            undeleted: Mutex::default(),
+            mirror_outage: OnceLock::new(),
             turns: Semaphore::new(AT_ONCE),
         }
     }
@@ -100,7 +123,18 @@ impl<'a> Sweeper<'a> {
             let _turn = self.turns.acquire().await;
             let mut delete = ScheduleDeleteTransaction::new();
             delete.schedule_id(schedule.into());
-            _ = self.send(Submission::new(delete, self.operator()).signed_by(&admins)).await;
+            let deletion = Submission::new(delete, self.operator()).signed_by(&admins);
+            let stuck = match self.send(deletion).await {
+                Ok(
+                    Status::Success
+                    | Status::ScheduleAlreadyDeleted
+                    | Status::ScheduleAlreadyExecuted
+                    | Status::InvalidScheduleId,
+                ) => return,
+                Ok(status) => Stuck::Refused(status),
+                Err(outage) => Stuck::Outage(outage),
+            };
+            locked(&self.undeleted).push((schedule, stuck));
         };
         join_all(schedules.into_iter().map(delete)).await;
     }
@@ -117,6 +151,13 @@ impl<'a> Sweeper<'a> {
         join_all(holders.iter_mut().map(|holder| self.return_tokens(holder))).await;
 
         let mut report: Vec<Swept> = holders.into_iter().map(|holder| holder.swept).collect();
+        if let Some((schedule, stuck)) = locked(&self.undeleted).first() {
+            for swept in report.iter_mut().filter(|swept| !swept.deleted) {
+                let problem =
+                    format!("schedule {schedule} was not deleted and could pay it ({stuck})");
+                swept.problem.get_or_insert(problem);
+            }
+        }
         *locked(&self.signer.session.operator_balance) +=
             report.iter().map(|swept| swept.returned_hbar).sum();
         report.sort_unstable_by_key(|swept| swept.account_id);
@@ -143,11 +184,11 @@ impl<'a> Sweeper<'a> {
         let mut last = Status::Success;
         for _ in 0..ROUNDS {
             let Some(info) = self.info(holder, self.operator()).await? else { return Ok(None) };
-            if info.signers.is_empty() && info.balance > Hbar::ZERO {
-                return Err(Stuck::Keyless);
+            if !info.can_sign() && info.balance > Hbar::ZERO {
+                return Err(Stuck::KeylessWithHbar(info.balance));
             }
-            may_delete &= !info.signers.is_empty()
-                && info.holdings.iter().all(|holding| holding.balance == 0);
+            may_delete &=
+                info.can_sign() && info.holdings.iter().all(|holding| holding.balance == 0);
             let submission = match (may_delete, info.balance) {
                 (true, _) if is_spared => return Err(Stuck::Untried),
                 (true, _) => self.deletion(holder),
@@ -180,6 +221,9 @@ impl<'a> Sweeper<'a> {
             };
             let mut payer = Actor { id: holder.id, ..self.operator().clone() };
             payer.keys.signers = self.signer.signers_in(&key);
+            if payer.keys.signers.is_empty() {
+                continue;
+            }
             let Ok(Some(info)) = self.info(holder, &payer).await else { continue };
             // It keeps enough for this transfer, and for the query that is still on its way.
             let amount = info.balance
@@ -199,7 +243,8 @@ impl<'a> Sweeper<'a> {
 
     /// `None` if it has been deleted.
     async fn info(&self, holder: &Holder, payer: &Actor) -> Result<Option<Info>, Stuck> {
-        match info::of(self.signer, holder, payer).await? {
+        let asking = async { Ok(info::of(self.signer, holder, payer).await?) };
+        match self.patiently(asking).await? {
             Ok(info) => Ok(Some(info)),
             Err(Status::AccountDeleted | Status::ContractDeleted) => Ok(None),
             Err(status) => Err(Stuck::Refused(status)),
@@ -229,25 +274,77 @@ impl<'a> Sweeper<'a> {
     }
 
     pub async fn send(&self, submission: Submission) -> Result<Status, Outage> {
+        self.send_counting(submission, Surcharges::Possible).await
+    }
+
+    async fn send_counting(
+        &self,
+        submission: Submission,
+        surcharges: Surcharges,
+    ) -> Result<Status, Outage> {
         let list_price = self.signer.list_price(&submission);
-        let outcome = deliver(
-            self.signer,
-            &submission,
-            self.signer.fee_cap(list_price),
-            &CancellationToken::new(),
-        )
-        .await?;
-        if outcome.receipt.is_some() {
-            self.signer.count_sweep_fee(list_price);
-            *locked(&self.latest) = Some((outcome.transaction, outcome.status));
+        let fee_cap = self.signer.fee_cap(list_price);
+        let result = deliver(self.signer, &submission, fee_cap, &CancellationToken::new()).await;
+        let outcome = result.inspect_err(|outage| self.note_outage(outage))?;
+        if outcome.receipt.is_none() {
+            return Ok(outcome.status);
         }
+        let mut estimate = list_price;
+        if surcharges == Surcharges::None || outcome.status != Status::Success {
+            estimate -= Quote::most_surcharges(&submission, self.signer.session.rate);
+        }
+        let transaction = outcome.transaction;
+        self.signer.note_sweep_charge(SweepCharge {
+            transaction,
+            estimate,
+            query_cost: Hbar::ZERO,
+        });
+        *locked(&self.latest) = Some((transaction, outcome.status));
         Ok(outcome.status)
+    }
+
+    /// Does `work`, unless the nodes are given up first.
+    async fn patiently<T>(&self, work: impl Future<Output = Result<T, Stuck>>) -> Result<T, Stuck> {
+        let result = self.signer.patience.limit(Box::pin(work)).await;
+        if let Some(Err(Stuck::Outage(outage))) = &result {
+            self.note_outage(outage);
+        }
+        result.unwrap_or(Err(Stuck::NodesSilent))
+    }
+
+    /// Once one call has waited out `--timeout` for the nodes, the others do not each do so again.
+    fn note_outage(&self, outage: &Outage) {
+        if matches!(outage, Outage::Node(_) | Outage::Unsettled(_)) {
+            self.signer.patience.cut_short();
+        }
+    }
+
+    /// The last transaction that is known to have reached consensus.
+    pub fn latest(&self) -> Option<(TransactionId, Status)> {
+        *locked(&self.latest)
     }
 
     /// Waits until the mirror shows all that has been sent.
     pub async fn await_mirror(&self) -> Result<(), Outage> {
-        let Some((transaction, status)) = *locked(&self.latest) else { return Ok(()) };
-        self.signer.session.mirror.await_rows(transaction, status).await.map(drop)
+        if let Some((transaction, status)) = self.latest() {
+            self.await_rows(transaction, status).await?;
+        }
+        Ok(())
+    }
+
+    /// A mirror that has been waited for in vain is not waited for again, for each further account.
+    async fn await_rows(
+        &self,
+        transaction: TransactionId,
+        status: Status,
+    ) -> Result<Vec<Transaction>, Outage> {
+        if let Some(outage) = self.mirror_outage.get() {
+            return Err(outage.clone());
+        }
+        let waiting = self.signer.session.mirror.await_rows(transaction, status);
+        let result = self.signer.patience.limit_mirror(waiting).await;
+        let result = result.unwrap_or(Err(Outage::MirrorBehind(transaction)));
+        result.inspect_err(|outage| _ = self.mirror_outage.set(outage.clone()))
     }
 
     fn operator(&self) -> &Actor {
