@@ -186,7 +186,10 @@ impl Reporter for Recorder {
                 report.explorer = network.and_then(|network| network.explorer);
                 self.started = Instant::now();
             }
-            Event::Waiting(_) | Event::Waited(_) | Event::AppReady(_) => {}
+            Event::Waiting(_)
+            | Event::SweepingAfterInterrupt
+            | Event::Waited(_)
+            | Event::AppReady(_) => {}
             Event::Estimated { estimate, .. } => report.estimate = Some(estimate.clone()),
             Event::ActorReady { name, actor, .. } => {
                 let fields = [

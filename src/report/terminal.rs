@@ -91,6 +91,9 @@ impl Reporter for Terminal {
             Event::Trouble { verdict, diagnostic } => {
                 self.line(format_args!("\n{}\n", diagnostic.render(verdict.word())))
             }
+            Event::SweepingAfterInterrupt => {
+                self.note("returning the actors' funds first, for as long as a node answers")
+            }
             Event::Settled { fees, sweep, kept } => self.settled(fees, sweep, kept),
             Event::Finished { verdict, duration } => self.finished(verdict, duration),
         }

@@ -174,6 +174,8 @@ pub enum Event<'a> {
         verdict: Verdict,
         diagnostic: &'a Diagnostic,
     },
+    /// The run was interrupted, and goes on only to return real funds.
+    SweepingAfterInterrupt,
     /// `sweep` is `None` if the actors were kept, or if their funds were never real.
     Settled {
         fees: Fees,

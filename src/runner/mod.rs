@@ -83,7 +83,17 @@ pub async fn run(
     let mut sweep = None;
     if !options.keep_actors {
         run.reporter.on_event(Event::Waiting(&"returning the actors' funds"));
-        sweep = ledger.sweep().await;
+        let mut sweeping = ledger.sweep();
+        sweep = match options.interrupt.run_until_cancelled(&mut sweeping).await {
+            Some(sweep) => sweep,
+            None => {
+                ledger.stop();
+                if ledger.terms().is_some() {
+                    run.reporter.on_event(Event::SweepingAfterInterrupt);
+                }
+                sweeping.await
+            }
+        };
     }
     let kept = options.keep_actors && ledger.terms().is_some();
     run.reporter.on_event(Event::Settled { fees: ledger.fees(), sweep: sweep.as_ref(), kept });

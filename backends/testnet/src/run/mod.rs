@@ -366,7 +366,7 @@ impl Ledger for TestnetLedger {
     }
 
     fn endpoints(&self) -> Option<Endpoints> {
-        Some(self.session().endpoints.clone())
+        Some(self.session().endpoints())
     }
 
     fn nodes(&self) -> Vec<AccountId> {
@@ -411,6 +411,7 @@ impl Ledger for TestnetLedger {
 
     fn stop(&self) {
         self.shared.stop.cancel();
+        self.shared.signer.patience.cut_short();
     }
 
     fn begin_sweep(&self, spared: HashSet<AccountId>) {
@@ -431,7 +432,7 @@ impl Ledger for TestnetLedger {
     }
 
     async fn sweep(&self) -> Option<Sweep> {
-        self.stop();
+        self.shared.stop.cancel();
         self.sending.close();
         self.sending.wait().await;
         let (holders, own_tokens, latest) = {
