@@ -130,7 +130,9 @@ fn each_failure_names_its_fix() {
 fn a_skewed_clock_is_found() {
     let (node, mirror) = (TestNode::start(), RUNTIME.block_on(MockServer::start()));
     let date = httpdate::fmt_http_date(SystemTime::now() - Duration::from_secs(300));
-    for route in ["/api/v1/network/exchangerate", "/api/v1/accounts/0.0.1002"] {
+    for route in ["network/nodes", "network/exchangerate", "contracts/results", "accounts/0.0.1002"]
+    {
+        let route = format!("/api/v1/{route}");
         let reply = ResponseTemplate::new(200)
             .insert_header("date", &date)
             .set_body_json(get(&format!("{}{route}", node.mirror())).2);

@@ -84,6 +84,7 @@ fn it_is_refused_by_host_and_by_known_address() {
         "0x23.237.200.180:50211",
         "[::ffff:35.237.200.180]:50211",
         "node00.swirldslabs.com:443",
+        &format!("{},35.237.200.180:50211=0.0.4", wire.address()),
     ] {
         refused(Assay::example("quickstart").args(&flags(node, &mirror)));
     }

@@ -339,10 +339,9 @@ fn sweep_believes_only_the_operators_memos_and_touches_only_derived_keys() {
         body.memo = format!("assay/1 run={run} keys=1");
         assert_eq!(node.send(&signed(&body, &[payer])), Status::Success);
     }
-    assert_eq!(
-        sweep(&node).args("--older-than 0s").json().run().exits(0).json()["returnedHbar"],
-        "1"
-    );
+    let report = sweep(&node).args("--older-than 0s").json().run().exits(3).json();
+    assert_eq!(report["returnedHbar"], "1");
+    assert_eq!(report["runs"][0]["lockedAccounts"], serde_json::json!(["0.0.1034"]));
     assert_eq!(node.held_by_actors(), Hbar::whole(6));
     assert!(node.balance(stranger.id) < DEVELOPMENT_BALANCE);
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use assay_ledger::proto::crypto_service_client::CryptoServiceClient;
 use assay_ledger::proto::query::Query;
 use assay_ledger::proto::response::Response as Answer;
-use assay_ledger::{Status, TransactionId, proto};
+use assay_ledger::{Status, Timestamp, TransactionId, proto};
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, Uri};
@@ -16,6 +16,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use prost::Message;
+use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -49,6 +50,8 @@ pub enum Fault {
     Delay(Duration),
     /// Not passed on; answered with this precheck code.
     Precheck(Status),
+    /// Passed on, and yet answered with this precheck code.
+    PrecheckAfter(Status),
     /// Not passed on, but accepted, and its receipt says that it was throttled.
     ThrottleAtConsensus,
     /// An account's info comes back without its tokens, as on networks that no longer list them.
@@ -57,6 +60,12 @@ pub enum Fault {
     Http(u16, Option<u64>),
     /// This body instead of the mirror's.
     Replace(&'static str),
+    /// The 404 that a mirror itself sends.
+    NotFound,
+    /// Answered by the mirror at this address.
+    Replica(SocketAddr),
+    /// A page of transactions covers no more time than this, as on the public mirrors.
+    PageSpan(Duration),
     /// Half of the body, as a complete reply.
     Truncate,
     /// The reply is kept for its `max-age` of one second.
@@ -86,6 +95,7 @@ impl Shared {
 
 pub struct Proxy {
     pub flags: String,
+    pub address: SocketAddr,
     shared: Arc<Shared>,
     _listeners: JoinSet<()>,
 }
@@ -119,6 +129,7 @@ impl Proxy {
         });
         Self {
             flags: super::node::flags(address, format!("http://{address}")),
+            address,
             shared,
             _listeners: listeners,
         }
@@ -173,13 +184,24 @@ async fn mirror(State(shared): State<Arc<Shared>>, uri: Uri) -> Response {
         Some(Fault::DropRequest | Fault::DropReply) => std::future::pending().await,
         Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
         Some(Fault::Replace(body)) => return body.into_response(),
+        Some(Fault::NotFound) => {
+            let body = r#"{"_status":{"messages":[{"message":"Not found"}]}}"#;
+            return (StatusCode::NOT_FOUND, body).into_response();
+        }
+        Some(Fault::PageSpan(span)) if uri.path() == "/api/v1/transactions" => {
+            return page_within(&shared, &uri, span).await;
+        }
         Some(Fault::Http(status, wait)) => {
             let wait = wait.map(|seconds| [("retry-after", seconds.to_string())]);
             return (StatusCode::from_u16(status).unwrap(), wait, "unavailable").into_response();
         }
         _ => {}
     }
-    let Ok(reply) = shared.http.get(format!("{}{path}", shared.mirror)).send().await else {
+    let origin = match fault {
+        Some(Fault::Replica(address)) => format!("http://{address}"),
+        _ => shared.mirror.clone(),
+    };
+    let Ok(reply) = shared.http.get(format!("{origin}{path}")).send().await else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
     let (status, body) = (reply.status(), reply.text().await.unwrap_or_default());
@@ -193,6 +215,44 @@ async fn mirror(State(shared): State<Arc<Shared>>, uri: Uri) -> Response {
         }
         _ => (status, body).into_response(),
     }
+}
+
+/// A newest-first page that goes back at most `span`. Even if it is empty, it links to the next until
+/// the request's lower bound, or else the network's start, which is 18 spans ago.
+async fn page_within(shared: &Shared, uri: &Uri, span: Duration) -> Response {
+    let mut from = Timestamp::now() - span * 18;
+    let mut until = Timestamp::now();
+    let mut others = Vec::new();
+    for parameter in uri.query().unwrap_or_default().split('&') {
+        let parameter = parameter.replace("%3A", ":");
+        match parameter.strip_prefix("timestamp=").and_then(|bound| bound.split_once(':')) {
+            Some(("gte", time)) => from = time.parse().unwrap(),
+            Some(("lte", time)) => until = time.parse().unwrap(),
+            Some(("lt", time)) => until = Timestamp(time.parse::<Timestamp>().unwrap().0 - 1),
+            _ => others.push(parameter),
+        }
+    }
+    let path = format!("/api/v1/transactions?{}", others.join("&"));
+    let start = from.max(until - span);
+    let url = format!("{}{path}&timestamp=gte:{start}&timestamp=lte:{until}", shared.mirror);
+    let mut page: Value = shared.http.get(url).send().await.unwrap().json().await.unwrap();
+
+    let last_row = page["transactions"].as_array().unwrap().last();
+    let next_before = match last_row {
+        Some(row) if page["links"]["next"].is_string() => {
+            row["consensus_timestamp"].as_str().map(str::to_owned)
+        }
+        _ if start > from => Some(start.to_string()),
+        _ => None,
+    };
+    let lower_bound = if uri.to_string().contains("timestamp=gte") {
+        format!("&timestamp=gte:{from}")
+    } else {
+        String::new()
+    };
+    let next = next_before.map(|time| format!("{path}{lower_bound}&timestamp=lt:{time}"));
+    page["links"]["next"] = next.into();
+    axum::Json(page).into_response()
 }
 
 async fn hapi(State(shared): State<Arc<Shared>>, request: Request) -> Response {
@@ -252,7 +312,11 @@ fn submit(
                 if fault == Some(Fault::Twice) {
                     node.crypto_transfer(transaction.clone()).await?;
                 }
-                node.crypto_transfer(transaction).await
+                let mut reply = node.crypto_transfer(transaction).await?;
+                if let Some(Fault::PrecheckAfter(status)) = fault {
+                    reply.get_mut().node_transaction_precheck_code = status.into();
+                }
+                Ok(reply)
             })
         }
     }
@@ -276,6 +340,10 @@ fn query(shared: Arc<Shared>, query: proto::Query) -> BoxFuture<'static, Reply<p
                     ..Default::default()
                 };
                 (it.header, it.receipt) = (Some(Default::default()), Some(receipt));
+            }
+            (Some(Answer::CryptoGetInfo(it)), Some(Fault::PrecheckAfter(status))) => {
+                it.header.as_mut().unwrap().node_transaction_precheck_code = status.into();
+                it.account_info = None;
             }
             #[expect(deprecated)]
             (Some(Answer::CryptoGetInfo(it)), Some(Fault::HideTokens)) => {

@@ -1,1 +1,0 @@
-//! Funds that a run left behind, and nodes that fail.
