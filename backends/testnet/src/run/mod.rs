@@ -358,7 +358,7 @@ impl Ledger for TestnetLedger {
     }
 
     fn endpoints(&self) -> Option<Endpoints> {
-        Some(self.session().endpoints.clone())
+        Some(self.session().endpoints())
     }
 
     fn nodes(&self) -> Vec<AccountId> {
@@ -385,6 +385,7 @@ impl Ledger for TestnetLedger {
 
     fn stop(&self) {
         self.shared.stop.cancel();
+        self.shared.signer.patience.cut_short();
     }
 
     fn begin_sweep(&self, spared: HashSet<AccountId>) {
@@ -405,7 +406,7 @@ impl Ledger for TestnetLedger {
     }
 
     async fn sweep(&self) -> Option<Sweep> {
-        self.stop();
+        self.shared.stop.cancel();
         self.sending.close();
         self.sending.wait().await;
         let (holders, own_tokens, latest) = {
