@@ -11,6 +11,7 @@ use crate::cost::{Cap, estimate};
 use crate::diagnostic::{Diagnostic, Problem, count};
 use crate::harness::spec::is_whole_recipe;
 use crate::harness::{Abort, preflight};
+use crate::operator::ProjectEnvFiles;
 use crate::plan::{Plan, Scenario};
 use crate::runner::Verdict;
 
@@ -94,6 +95,14 @@ pub async fn examine(paths: &[PathBuf], selection: &Selection, cap: Cap) -> Vec<
     let inspection = backend.inspect(&settings.operator).await;
     findings.extend(inspection.checks.into_iter().map(Finding::from));
     if let Some(connection) = inspection.connection {
+        for plan in scenarios.iter().map(|scenario| &scenario.plan) {
+            if plan.drives_app()
+                && let Some(key) = connection.operator_secret()
+                && let Err(fault) = ProjectEnvFiles::read(&plan.folder).check_none_holds(&key)
+            {
+                findings.push(Check { name: "keys", result: Err(fault) }.into());
+            }
+        }
         let plans: Vec<_> = scenarios.iter().map(|scenario| &scenario.plan).collect();
         findings.extend(check_funds(&connection, &plans, cap).await.into_iter().map(Finding::from));
     }

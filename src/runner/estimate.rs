@@ -33,7 +33,7 @@ pub struct Estimate {
     #[serde(skip)]
     pub dearest_step: Option<Name>,
     #[serde(skip)]
-    pub statuses: Rehearsal,
+    pub rehearsal: Rehearsal,
 }
 
 /// How the plan went in rehearsal. It decides nothing, but a run looks twice where it differs.
@@ -143,7 +143,7 @@ impl Estimate {
         }
         for check in checks {
             if !check.assertion.judge(world).await?.holds {
-                self.statuses.false_checks.insert((check.span.line, check.span.column));
+                self.rehearsal.false_checks.insert((check.span.line, check.span.column));
             }
         }
         Ok(())
@@ -160,7 +160,7 @@ impl Estimate {
             if let Some(outcome) =
                 report.outcome.filter(|_| report.result.is_ok() || self.priced_steps == 0)
             {
-                self.statuses.statuses.insert(step.id.clone(), outcome.status);
+                self.rehearsal.statuses.insert(step.id.clone(), outcome.status);
                 let Err(halt) = report.result else {
                     self.note_leaks(step, &outcome, world).await;
                     return (world.ledger.fees().total - before, most(&turn));

@@ -30,18 +30,15 @@ pub(super) fn keys(
     world: &World<'_>,
 ) -> Vec<PublicKey> {
     let holders = holders(step, world);
-    // An actor keeps what it was given, even after it has changed its own key.
-    let keys_of = |actor: &ActorRef| {
-        let held = holders.iter().filter(|(_, holder)| holder.actor == *actor);
-        let held = held.flat_map(|(_, holder)| holder.signers.clone());
-        world.signers_of(actor).into_iter().chain(held).collect::<Vec<_>>()
-    };
     let mut keys = world.signers_for(world.actor(&step.payer).id.into());
     if let Some(named) = &step.signers {
-        keys.extend(named.iter().flat_map(keys_of));
+        keys.extend(named.iter().flat_map(|signer| world.signers_of(signer)));
         return keys;
     }
-    keys.extend(keys_of(&step.actor));
+    keys.extend(world.signers_of(&step.actor));
+    // An actor keeps what it was given, even after it has changed its own key.
+    let held = holders.iter().filter(|(_, holder)| holder.actor == step.actor);
+    keys.extend(held.flat_map(|(_, holder)| holder.signers.clone()));
     keys.extend(world.signers_for(world.actor(&step.actor).id.into()));
 
     // A holder's consent to something else would lend the step its authority too.

@@ -145,7 +145,7 @@ impl Round<'_> {
             keep_actors: flags.keep_actors || !scenario.settings.sweep,
             sequential: flags.sequential,
             traces: *traces,
-            rehearsed: estimate.statuses,
+            rehearsed: estimate.rehearsal,
             interrupt: interrupt.clone(),
         };
         let ledger = connection.ledger(loan.as_ref().map_or(Hbar::ZERO, |loan| loan.amount));

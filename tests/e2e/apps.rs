@@ -72,13 +72,13 @@ fn a_step_is_judged_by_what_its_accounts_did_within_it() {
     on_both(&node, &steps(&[run(&format!("{pay} && {pay}"), tipped)]), 1, "it changed by -2 HBAR");
     on_both(&node, &steps(&[run(&pays("0.0.1005"), tipped)]), 1, "0.0.1005 +1 HBAR");
 
-    // The same payment from an account that is not the run's.
+    // An actor's change counts whoever paid, but no key of a development account works on testnet.
     let stranger = format!("HEDERA_OPERATOR_ID=0.0.1005 HEDERA_OPERATOR_KEY=$OTHER {pay}");
     let by_stranger = || {
         plan(&steps(&[run(&stranger, "changes: { hbar: { ben: 1 } }")]))
             .env("OTHER", development_account(1005).private_key_hex())
     };
-    by_stranger().on(&node.flags()).run().exits(1).says("it changed by 0 HBAR");
+    by_stranger().on(&node.flags()).run().exits(0);
     by_stranger()
         .run()
         .exits(1)
@@ -248,13 +248,10 @@ fn a_command_gets_its_actors_key_and_never_the_operators_and_neither_is_shown() 
         run(check, ""),
         run("env | grep -i key; cat .env; echo $HEDERA_OPERATOR_KEY | tr a-f A-F; exit 4", ""),
     ]);
-    let given = || {
-        plan(&text)
-            .env("COPY", &format!("302e0201{}", key.to_uppercase()))
-            .env("KEPT", "yes")
-            .file(".env", format!("HEDERA_OPERATOR_KEY={key}\n"))
-    };
-    for run in [given().run(), given().on(&node.flags()).run()] {
+    let given =
+        || plan(&text).env("COPY", &format!("302e0201{}", key.to_uppercase())).env("KEPT", "yes");
+    let dotenv = format!("HEDERA_OPERATOR_KEY={key}\n");
+    for run in [given().file(".env", dotenv).run(), given().on(&node.flags()).run()] {
         let run =
             run.exits(1).says("exit status: 4").says("HARNESS_SIGNER_PRIVATE_KEY=0x[private key]");
         assert!(
@@ -364,7 +361,7 @@ fn a_plan_pays_a_toll_within_its_limit_on_both_backends() {
     for flags in [String::new(), node.flags()] {
         let port = free_port();
         let toll = format!(
-            "\"$ASSAY_BIN\" toll --node $ASSAY_GRPC_URL --mirror $ASSAY_MIRROR_URL --facilitator-port 0 --service-port {port}"
+            "\"$ASSAY_BIN\" toll --node $ASSAY_GRPC_URL --mirror $ASSAY_MIRROR_URL --price 100000 --facilitator-port 0 --service-port {port}"
         );
         let paying = |fields: &str| {
             let call = step(

@@ -10,6 +10,7 @@ mod cost;
 mod docs;
 mod doctor;
 mod edges;
+mod evidence;
 mod explain;
 mod faults;
 mod fuzz;

@@ -119,7 +119,7 @@ assert: [{ topicMessage: { topic: t, contains: approved } }]";
     let mut post = TopicMessageSubmitTransaction::new();
     post.topic_id(TopicId(1033)).message("approved");
     node.execute(post, development_account(1010));
-    run.finish().exits(1).says("no match in 1 message");
+    run.finish().exits(1).says("message 1 matches, but 0.0.1010 sent it");
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl Outage {
             Self::Node(_) | Self::Mirror(_) | Self::Unsettled(_) | Self::ActorRefused(_) => {
                 "run `assay doctor` with the same network flags, then try again"
             }
-            Self::MirrorBehind(_) | Self::Contradiction(_) => {
+            Self::MirrorBehind(_) => {
                 "check that the mirror follows the same network as the node, or raise --timeout"
             }
             Self::Contradiction(_) => {

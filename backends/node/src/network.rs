@@ -422,7 +422,7 @@ impl Timeline {
         if self.notices.is_some() {
             let records = self.chain.history().between(since..=Timestamp(u64::MAX));
             records
-                .filter(|record| record.nonce == 0)
+                .filter(|record| !record.is_child())
                 .for_each(|record| self.notify(record.into()));
         }
         outcome

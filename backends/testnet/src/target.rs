@@ -1,16 +1,14 @@
 //! Where a network is: its nodes and its mirror.
 
 use std::fmt;
-use std::time::Duration;
 
-use assay_ledger::{AccountId, Endpoints, Fault, NetworkInfo};
+use assay_ledger::{AccountId, Endpoints, Fault, LONGEST_REAL_WAIT, NetworkInfo};
 use url::Url;
 
 use crate::mainnet;
 use crate::nodes::Nodes;
 
 pub(crate) const PLAINTEXT_PORT: u16 = 50211;
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const FIRST_NODE: AccountId = AccountId(3);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +67,7 @@ pub struct Target {
 
 impl Target {
     pub fn info(name: &'static str, explorer: Option<&'static str>) -> NetworkInfo {
-        NetworkInfo { name, explorer, is_shared: true, longest_wait: Some(LONGEST_WAIT) }
+        NetworkInfo { name, explorer, is_shared: true, longest_wait: Some(LONGEST_REAL_WAIT) }
     }
 
     pub fn testnet() -> Self {

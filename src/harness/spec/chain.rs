@@ -180,9 +180,10 @@ fn id_or<'de, D: Deserializer<'de>>(
 ) -> Result<Option<Locator>, D::Error> {
     scalar(deserializer, |text| match text == word {
         true => Ok(None),
-        false => Locator::parse(text)
-            .map(Some)
-            .map_err(|_| format!("`{text}` names nothing; write {word}, 0.0.N or an address")),
+        false => Locator::parse(text).map(Some).map_err(|error| match error {
+            assay_ledger::IdError::AddressChecksum => format!("`{text}` is mistyped; {error}"),
+            _ => format!("`{text}` names nothing; write {word}, 0.0.N or an address"),
+        }),
     })
 }
 

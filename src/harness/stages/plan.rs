@@ -28,6 +28,7 @@ pub async fn run(
     };
     plan.suits(&side.network)?;
     plan.folder.clone_from(&site.workspace);
+    side.connection.set_judging_a_plan(true);
     let (ledger, cap) =
         (side.connection.ledger(site.setup.max_hbar), Cap { max_hbar: site.setup.max_hbar });
     let mut rehearsed = Rehearsal::default();
@@ -36,7 +37,7 @@ pub async fn run(
         // By now something has been spent, so this is no longer a mistake that cost nothing.
         cap.admit(&estimate, terms)
             .map_err(|fault| Abort::infrastructure(fault.cause, &fault.fix))?;
-        rehearsed = estimate.statuses;
+        rehearsed = estimate.rehearsal;
     }
     let _mark = Unswept::note(site, &*ledger)?;
     let options = Options {
@@ -65,6 +66,7 @@ pub async fn run(
         network: Some(&side.network),
     });
     let verdict = runner::run(&plan, &*ledger, &options, &mut listener).await;
+    side.connection.set_judging_a_plan(false);
     listener.on_event(Event::Finished { verdict, duration: started.elapsed() });
     let Listener { recorder, outage, .. } = listener;
     validation.scenario = Some(recorder.report);

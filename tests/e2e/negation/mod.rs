@@ -87,6 +87,7 @@ impl Trial {
         let endpoints = Endpoints {
             grpc: node.0.grpc.to_string(),
             node: NODE,
+            nodes: vec![(node.0.grpc.to_string(), NODE)],
             mirror: node.mirror(),
             mirror_grpc: None,
             rpc: Some(format!("http://{}", node.0.rpc)),

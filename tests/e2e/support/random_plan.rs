@@ -213,7 +213,7 @@ impl Draft {
 
     fn token_check(&mut self) -> String {
         format!(
-            "tokenBalance: {{ actor: {}, token: {}, min: 0 }}",
+            "tokenBalance: {{ actor: {}, token: {}, max: 1000000 }}",
             self.pick(&ACTORS),
             self.pick(&["gold", "iron"])
         )
@@ -237,7 +237,7 @@ impl Draft {
     fn add_assertions(&mut self) {
         self.assertions = (0..3).map(|_| self.token_check()).collect();
         self.assertions
-            .extend(ACTORS.map(|actor| format!("accountHbar: {{ actor: {actor}, min: 0 }}")));
+            .extend(ACTORS.map(|actor| format!("accountHbar: {{ actor: {actor}, max: 1000000 }}")));
         let (_, transcript) = play(&self.text(), &LocalLedger::default(), &Options::default());
         let checks = self
             .steps
@@ -246,7 +246,7 @@ impl Draft {
             .chain(&mut self.assertions);
         for (check, (_, actual)) in checks.zip(transcript.findings) {
             let actual = if self.rng.gen_bool(0.02) { "99".to_owned() } else { actual.unwrap() };
-            *check = check.replace("min: 0", &format!("min: {actual}, max: {actual}"));
+            *check = check.replace("max: 1000000", &format!("min: {actual}, max: {actual}"));
         }
     }
 

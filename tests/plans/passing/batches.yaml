@@ -10,14 +10,14 @@ steps:
       - { actor: ann, transferHbar: { to: ben, hbar: 1 }, changes: { hbar: { ann: -1, ben: 1 } } }
   - actor: ben
     batch:
-      - { actor: ann, tokenMint: { token: gold, amount: 1 } }
+      - { actor: ben, tokenMint: { token: gold, amount: 1 } }
       - { actor: ann, topicSubmit: { topic: board, message: minted } }
     changes: { gold: { ann: 1 }, hbar: { ann: 0 } }
   - actor: ben
     batch:
       - { actor: ann, topicSubmit: { topic: board, message: undone } }
       - { actor: ann, transferHbar: { to: ben, hbar: 1 }, signers: [ben], expect: INVALID_SIGNATURE }
-      - { actor: ann, tokenMint: { token: gold, amount: 1 } }
+      - { actor: ben, tokenMint: { token: gold, amount: 1 } }
     changes: { hbar: { ann: 0 } }
   - actor: ben
     batch: [{ actor: ann, transferHbar: { to: ben, hbar: 1 } }]

@@ -20,7 +20,7 @@ steps:
     transferToken: { token: coin, to: ben, amount: 100 }
     changes: { coin: { ann: -103, ben: 90, taker: 10, issuer: 3 }, hbar: { ann: -0.25, taker: 0.25 } }
   - { actor: ben, transferToken: { token: coin, to: ann, amount: 10 }, expect: INSUFFICIENT_SENDER_ACCOUNT_BALANCE_FOR_CUSTOM_FEE }
-  - actor: issuer
+  - actor: taker
     tokenFeeScheduleUpdate:
       token: coin
       customFees: [{ fractional: { numerator: 1, denominator: 2, max: 50, netOfTransfers: true, collector: taker } }]

@@ -20,22 +20,22 @@ steps:
   - { actor: ben, transferHbar: { to: cat, hbar: 0.5 }, signers: [ben], expect: INVALID_SIGNATURE }
   - { actor: ben, transferHbar: { to: cat, hbar: 0.5 } }
 
-  - { actor: ann, tokenMint: { token: gold, amount: 1 } }
+  - { actor: ben, tokenMint: { token: gold, amount: 1 } }
   - { actor: ann, tokenUpdate: { token: gold, keys: { supply: cat, wipe: none } } }
-  - { actor: ben, tokenBurn: { token: gold, amount: 2 }, signers: [ben], expect: INVALID_SIGNATURE }
-  - { actor: ben, tokenBurn: { token: gold, amount: 2 } }
+  - { actor: ben, tokenBurn: { token: gold, amount: 2 }, expect: INVALID_SIGNATURE }
+  - { actor: cat, tokenBurn: { token: gold, amount: 2 } }
   - { actor: cat, tokenWipe: { token: gold, account: ben, amount: 1 }, expect: TOKEN_HAS_NO_WIPE_KEY }
   - { actor: ben, accountUpdate: { maxAutoAssociations: 1 } }
   - { actor: ann, tokenUpdate: { token: gold, treasury: ben }, changes: { gold: { ann: -8, ben: 8 } } }
   - { actor: ann, tokenDissociate: { token: gold } }
-  - { actor: ann, tokenPause: { token: gold } }
-  - { actor: ann, tokenUnpause: { token: gold } }
+  - { actor: cat, tokenPause: { token: gold } }
+  - { actor: cat, tokenUnpause: { token: gold } }
   - { actor: ann, tokenDelete: { token: gold } }
   - { id: fixed, actor: ann, tokenCreate: { name: Fixed, symbol: F, keys: { admin: none, supply: none } } }
   - { actor: ann, tokenDelete: { token: fixed }, expect: TOKEN_IS_IMMUTABLE }
 
   - { id: board, actor: ben, topicCreate: { adminKey: cat, submitKey: cat } }
-  - { actor: ben, topicUpdate: { topic: board, memo: open, submitKey: none, adminKey: none } }
+  - { actor: cat, topicUpdate: { topic: board, memo: open, submitKey: none, adminKey: none } }
   - { actor: ben, topicSubmit: { topic: board, message: anybody } }
   - { actor: ben, topicDelete: { topic: board }, expect: UNAUTHORIZED }
 assert:

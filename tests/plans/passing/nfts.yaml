@@ -23,8 +23,8 @@ steps:
   - { actor: maker, approve: { spender: broker, token: art, all: false } }
   - { actor: broker, transferToken: { from: maker, to: ben, token: art, serial: 6 }, expect: SPENDER_DOES_NOT_HAVE_ALLOWANCE }
 
-  - { actor: maker, tokenUpdateNfts: { token: art, serials: [1, 4], metadata: revealed } }
-  - { actor: maker, tokenWipe: { token: art, account: ben, serials: [5] }, changes: { art: { ben: -1 } } }
+  - { actor: broker, tokenUpdateNfts: { token: art, serials: [1, 4], metadata: revealed } }
+  - { actor: broker, tokenWipe: { token: art, account: ben, serials: [5] }, changes: { art: { ben: -1 } } }
   - { actor: maker, tokenBurn: { token: art, serials: [2, 6] }, changes: { art: { maker: -2 } } }
   - { actor: ben, tokenDissociate: { token: art }, expect: ACCOUNT_STILL_OWNS_NFTS }
 assert:

@@ -307,6 +307,7 @@ pub(super) fn schedule((id, schedule): (ScheduleId, &Schedule)) -> proto::Schedu
         payer_account_id: Some(schedule.payer.to_proto()),
         scheduled_transaction_id: Some(proto::TransactionId {
             scheduled: true,
+            nonce: schedule.nonce.map_or(0, |nonce| nonce.get() as i32),
             ..schedule.origin.to_proto()
         }),
         ledger_id: LEDGER_ID.into(),

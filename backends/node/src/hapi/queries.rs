@@ -231,11 +231,11 @@ fn family<'a>(
     let (same, others): (Vec<_>, Vec<_>) =
         all.partition(|record| record.nonce as i32 == wire.nonce);
     let (&own, duplicates) = same.split_first().ok_or(unseen)?;
-    Ok(Family {
-        own,
-        duplicates: duplicates.to_vec(),
-        children: if wire.nonce == 0 { others } else { Vec::new() },
-    })
+    let children = match wire.nonce {
+        0 => others,
+        _ => others.into_iter().filter(|record| record.parent == Some(own.consensus)).collect(),
+    };
+    Ok(Family { own, duplicates: duplicates.to_vec(), children })
 }
 
 fn receipt(

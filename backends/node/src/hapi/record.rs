@@ -17,9 +17,11 @@ pub(super) fn receipt(record: &Record, rate: ExchangeRate) -> proto::Transaction
         topic_running_hash: entry.map(|entry| entry.running_hash.to_vec()).unwrap_or_default(),
         topic_running_hash_version: entry.map_or(0, |_| crate::RUNNING_HASH_VERSION),
         schedule_id: record.receipt.schedule.map(|id| id.to_proto()),
-        scheduled_transaction_id: record
-            .scheduled_id
-            .map(|id| proto::TransactionId { scheduled: true, ..id.to_proto() }),
+        scheduled_transaction_id: record.scheduled_id.map(|id| proto::TransactionId {
+            scheduled: true,
+            nonce: record.scheduled_nonce.map_or(0, |nonce| nonce.get() as i32),
+            ..id.to_proto()
+        }),
         new_total_supply: record.total_supply.unsigned_abs(),
         serial_numbers: record
             .nft_moves

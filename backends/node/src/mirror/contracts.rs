@@ -186,7 +186,12 @@ pub(super) fn call(request: &mut Request) -> Result<Value, Failure> {
             Some(moment)
         }
         "earliest" => request.chain.at(0),
-        number => blocks::number(number).and_then(|number| request.chain.at(number)),
+        number => match blocks::number(number) {
+            Some(number) if number > request.chain.history().head().number => {
+                return Err(bad_request("Unknown block number"));
+            }
+            number => number.and_then(|number| request.chain.at(number)),
+        },
     };
     let moment =
         moment.ok_or_else(|| bad_request("block field names no block whose state is kept"))?;
