@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use assay_ledger::{AccountId, Asset, Hbar, Locator, Outage, Record, TokenId};
+use assay_ledger::{
+    AccountId, Asset, Hbar, Locator, Movement, Outage, Record, TokenId, TransactionKind,
+};
 
 use super::refs::{AccountRef, Ref};
 use super::scope::Scope;
@@ -11,6 +13,11 @@ use crate::diagnostic::Problem;
 use crate::runner::{Halt, World};
 use crate::source::Span;
 use crate::yaml::{Entry, Node};
+
+/// A tenth of an HBAR. More than that to a node is a transfer like any other.
+const DEAREST_QUERY: Hbar = Hbar(10_000_000);
+/// The nodes and the accounts that collect fees are among those up to here.
+const LAST_SYSTEM_ACCOUNT: u64 = 1_000;
 
 #[derive(Debug)]
 pub struct Changes(Vec<AssetChanges>);
@@ -102,12 +109,12 @@ impl AssetChanges {
                 return Ok(Some(missing(account, *span)));
             }
             let actual = id.and_then(|id| net.get(&id)).unwrap_or(&unchanged);
-            if actual.amount != *expected {
+            if !actual.is(*expected) {
                 return Ok(Some(self.difference(account, *expected, actual, *span)));
             }
             listed.extend(id);
         }
-        let unlisted = net.iter().filter(|(id, net)| net.amount != 0 && !listed.contains(id));
+        let unlisted = net.iter().filter(|(id, net)| !net.is(0) && !listed.contains(id));
         let actors = unlisted.filter_map(|(id, net)| Some((world.actor_name(*id)?, net)));
         Ok(actors.min_by_key(|(name, _)| *name).map(|(name, actual)| {
             let problem = self.difference(&Ref::Named(name.clone()), 0, actual, self.span);
@@ -134,7 +141,35 @@ impl AssetChanges {
 #[derive(Default)]
 struct Net {
     amount: i64,
+    /// How much of a loss may have been paid for queries.
+    query_fees: i64,
     outside_senders: BTreeSet<AccountId>,
+}
+
+impl Net {
+    /// The ledger does not tell a query's fee from a gift to the node, so either reading is right.
+    fn is(&self, expected: i64) -> bool {
+        self.amount == expected || self.amount.saturating_add(self.query_fees) == expected
+    }
+}
+
+/// What the sender paid, if the record looks like the fee of a query: a small transfer to a node.
+fn query_fee(record: &Record, movements: &[Movement], nodes: &[AccountId]) -> Option<i64> {
+    let change_of = |account: AccountId| -> i64 {
+        movements.iter().filter(|it| it.account == account).map(|it| it.amount).sum()
+    };
+    let is_among_network_and_sender = |movement: &Movement| {
+        movement.asset == Asset::Hbar
+            && (movement.account == record.sender || movement.account.0 <= LAST_SYSTEM_ACCOUNT)
+    };
+    if record.kind() != TransactionKind::CryptoTransfer
+        || !movements.iter().all(is_among_network_and_sender)
+    {
+        return None;
+    }
+    let paid = change_of(record.sender).saturating_neg();
+    let is_to_node = nodes.iter().any(|node| change_of(*node) >= paid);
+    (is_to_node && (1..=DEAREST_QUERY.0).contains(&paid)).then_some(paid)
 }
 
 /// All that happens to the run's own accounts and tokens counts. For the rest, only the run's transactions do.
@@ -146,9 +181,16 @@ fn net_changes(
 ) -> Result<HashMap<AccountId, Net>, Outage> {
     let is_own_token = asset.token().is_some_and(|token| world.history.is_of_run(token.0));
     let mut net: HashMap<AccountId, Net> = HashMap::new();
+    let nodes = world.ledger.nodes();
     for (records, are_own) in [(own, true), (outside, false)] {
         for record in records {
             let movements = record.movements.as_ref().map_err(Outage::clone)?;
+            if are_own
+                && asset == Asset::Hbar
+                && let Some(fee) = query_fee(record, movements, &nodes)
+            {
+                net.entry(record.sender).or_default().query_fees += fee;
+            }
             for movement in movements.iter().filter(|it| it.asset == asset && it.amount != 0) {
                 if are_own || is_own_token || world.history.is_of_run(movement.account.0) {
                     let net = net.entry(movement.account).or_default();

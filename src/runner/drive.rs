@@ -18,8 +18,8 @@ pub(super) const LISTED: usize = 20;
 pub(super) struct Driven {
     /// The run's transactions during the step.
     pub records: Vec<Arc<Record>>,
-    /// What was refused at precheck meanwhile, in words.
-    pub refusals: Vec<String>,
+    /// What was refused at precheck meanwhile, and what outsiders added to the step's changes.
+    pub notes: Vec<String>,
     /// What the step captured, or why it failed.
     pub result: Result<Vec<Binding>, Halt>,
 }
@@ -50,15 +50,20 @@ pub(super) async fn drive(action: &dyn Action, turn: &Turn<'_>) -> Result<Driven
         Some(problem) => Err(Halt::Failed(problem)),
         None => judge(turn, &evidence, &found).await,
     };
-    let mut refusals: Vec<_> = notes.refusals.iter().map(ToString::to_string).collect();
+    let mut lines: Vec<_> = notes.refusals.iter().map(ToString::to_string).collect();
     let result = match result {
+        Ok(bindings) if step.changes.is_some() => {
+            let outside = found.iter().filter(|record| !world.history.is_own(record.time()));
+            lines.extend(outside.take(LISTED).map(|record| in_words(record, world)));
+            Ok(bindings)
+        }
         Err(Halt::Failed(problem)) => {
-            let refusals = std::mem::take(&mut refusals);
+            let refusals = std::mem::take(&mut lines);
             Err(Halt::Failed(with_evidence(problem, &reply, &found, refusals, world)))
         }
         other => other,
     };
-    Ok(Driven { records, refusals, result })
+    Ok(Driven { records, notes: lines, result })
 }
 
 async fn judge(
@@ -82,7 +87,9 @@ fn unpaid(payment: TransactionId, records: &[Arc<Record>], turn: &Turn<'_>) -> O
     let found = match records.iter().find(|record| record.id == payment) {
         Some(record) if record.status() == Status::Success => return None,
         Some(record) => format!("payment {payment} got {}", record.status().as_str_name()),
-        None => format!("the server answered, and payment {payment} has not reached the ledger"),
+        None => format!(
+            "the server answered, and payment {payment} has not reached the ledger, or has failed there"
+        ),
     };
     let problem = Problem::new(format!("expected step `{}` to pay", turn.step.id));
     Some(problem.label(turn.step.span, found).help("have the server settle it before it answers"))

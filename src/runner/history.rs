@@ -270,7 +270,11 @@ impl State {
         };
         let hash = record.evm.as_ref().map(|evm| TransactionName::Hash(evm.hash));
         for name in hash.into_iter().chain([name]) {
-            self.by_name.entry(name).or_insert_with(|| record.clone());
+            // Signed Ethereum bytes that were turned down can be sent again, under the same hash.
+            let known = self.by_name.entry(name).or_insert_with(|| record.clone());
+            if known.status() != Status::Success && record.status() == Status::Success {
+                *known = record.clone();
+            }
         }
         if record.status() != Status::Success || !record.failed_system_calls().is_empty() {
             self.failures.push(record);

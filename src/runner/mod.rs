@@ -76,8 +76,15 @@ pub async fn run(
     reporter: &mut dyn Reporter,
 ) -> Verdict {
     let width = if options.sequential { 1 } else { ledger.overlap() };
-    let mut run =
-        Run { plan, options, width, reporter, verdict: Verdict::Passed, trace: Trace::default() };
+    let mut run = Run {
+        plan,
+        options,
+        width,
+        reporter,
+        verdict: Verdict::Passed,
+        trace: Trace::default(),
+        has_unseen_transactions: false,
+    };
     let stop_when_interrupted = async {
         options.interrupt.cancelled().await;
         ledger.stop();
@@ -103,6 +110,12 @@ pub async fn run(
             }
         };
     }
+    if let Some(sweep) = sweep.as_ref().filter(|_| run.has_unseen_transactions) {
+        let id = sweep.run_id;
+        let note =
+            format!("if the app had just created accounts, `assay sweep --run {id}` recovers them");
+        run.reporter.on_event(Event::Note(&note));
+    }
     let kept = options.keep_actors && ledger.terms().is_some();
     run.reporter.on_event(Event::Settled { fees: ledger.fees(), sweep: sweep.as_ref(), kept });
     match ending {
@@ -120,6 +133,8 @@ struct Run<'a> {
     reporter: &'a mut dyn Reporter,
     verdict: Verdict,
     trace: Trace,
+    /// Whether programs may have sent transactions that the run has not read.
+    has_unseen_transactions: bool,
 }
 
 /// The plan has ended early, and its verdict says why.
@@ -138,10 +153,26 @@ impl Run<'_> {
         }
         let world = World::new(ledger, plan, actors, self.options);
         let ending = self.judge(&world).await;
+        if ending.is_err() && plan.drives_app() && world.history.has_agents() {
+            self.has_unseen_transactions = !self.look_once_more(&world).await;
+        }
         if self.verdict != Verdict::Inconclusive {
             self.trace.tell(&world, self.reporter).await;
         }
         ending
+    }
+
+    /// After an early end, finds what programs last created, for the sweep. False if it could not.
+    async fn look_once_more(&self, world: &World<'_>) -> bool {
+        if world.ledger.terms().is_none() {
+            return true;
+        }
+        let look = async {
+            world.ledger.mark().await?;
+            world.history.catch_up(world.ledger).await
+        };
+        self.verdict == Verdict::Failed
+            && self.options.interrupt.run_until_cancelled(look).await.is_some_and(|it| it.is_ok())
     }
 
     async fn judge(&mut self, world: &World<'_>) -> Result<(), Ended> {

@@ -142,7 +142,7 @@ impl<'a> Turn<'a> {
             Some(action) if self.mode == Mode::Run => match drive(action, self).await {
                 Ok(driven) => {
                     observed = driven.records;
-                    notes.extend(driven.refusals.into_iter().take(LISTED));
+                    notes.extend(driven.notes.into_iter().take(LISTED));
                     driven.result
                 }
                 Err(outage) => Err(outage.into()),

@@ -108,6 +108,12 @@ impl Node {
                 for entry in entries.iter() {
                     entry.key_node().check_text()?;
                     entry.check_has_colon()?;
+                    if matches!(entry.value.value, Value::Blank) {
+                        entry.value.check_text()?;
+                        return Err(Problem::new(format!("`{}` has no value", entry.key))
+                            .at(entry.key_span)
+                            .help("write its value, or `null`"));
+                    }
                     // On the key's own line, `network: hedera:testnet` is plainly text.
                     if entry.value.span.line > entry.key_span.line {
                         entry.value.check_not_a_pair()?;
@@ -142,6 +148,11 @@ impl Node {
     /// Refuses what looks like a number or a boolean, but would be text in JSON.
     fn check_json_type(&self) -> Result<(), Problem> {
         let Some(text) = self.unquoted() else { return Ok(()) };
+        if let Some(value) = text.strip_suffix(',') {
+            return Err(Problem::new("outside { } and [ ], a comma is part of the value")
+                .at(self.span)
+                .help(format!("write {value}, or {} to keep the comma", in_quotes(text))));
+        }
         let meant = if matches!(text, "True" | "TRUE" | "False" | "FALSE") {
             text.to_lowercase()
         } else if has_thousands_separators(text) {

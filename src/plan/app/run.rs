@@ -85,9 +85,10 @@ impl Action for Run {
                 format!("print {}", quoted(&wanted)),
                 format!("it printed over {} MiB", MAX_STDOUT_BYTES >> 20),
             )),
-            (_, Some(wanted), Some(text)) if !text.contains(&wanted) => {
-                Some(missed(format!("print {}", quoted(&wanted)), "it did not".to_owned()))
-            }
+            (_, Some(wanted), Some(text)) if !text.contains(&wanted) => Some(missed(
+                format!("print {}", quoted(&wanted)),
+                "it did not, on standard output".to_owned(),
+            )),
             _ => None,
         };
         Ok(Reply { text, shown: ("it printed", process.log(&secrets)), miss, ..Reply::default() })

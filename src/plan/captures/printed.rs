@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -82,7 +82,8 @@ pub struct Pattern(Regex);
 impl<'de> Deserialize<'de> for Pattern {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         scalar(deserializer, |text| {
-            Regex::new(text).map(Self).map_err(|error| {
+            // A `.` must not take the `\r` of a line's end.
+            RegexBuilder::new(text).crlf(true).build().map(Self).map_err(|error| {
                 let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
                 format!("this is not a regular expression: {cause}; put it in single quotes, and use no look-around")
             })

@@ -1,11 +1,13 @@
 //! Whose transactions a claim covers, and which claims are refused.
 
-use assay_ledger::{TopicId, TransactionKind};
-use hiero_sdk::TopicCreateTransaction;
+use assay_ledger::proto::transaction_body::Data;
+use assay_ledger::{Status, TransactionKind, proto};
+use hiero_sdk::TopicMessageSubmitTransaction;
 
-use super::{AGENT, Effect, START, agent_does, on_both, plan, runs};
+use super::{AGENT, Effect, START, agent_does, on_both, plan, runs, topic_of_stranger};
 use crate::support::TestNode;
 use crate::support::command::{column, development_account};
+use crate::support::hapi;
 
 const TOPIC: &str = "  - { id: board, actor: ann, topicCreate: {} }\n";
 
@@ -44,7 +46,7 @@ fn a_message_from_an_account_that_the_app_created_counts() {
 fn on_a_shared_topic_only_the_runs_messages_count() {
     let node = TestNode::start();
     let stranger = development_account(1010);
-    let topic: TopicId = node.execute(TopicCreateTransaction::new(), stranger).topic.unwrap();
+    let topic = topic_of_stranger(&node);
     let as_stranger = format!(
         "HEDERA_OPERATOR_ID=0.0.1010 HEDERA_OPERATOR_KEY=$OTHER sh send.sh 'topicSubmit: {{ topic: {topic}, message: theirs }}'"
     );
@@ -98,7 +100,7 @@ fn what_an_outsider_pays_an_actor_is_a_change_and_the_sender_is_named() {
         assay.env("OTHER", development_account(1010).private_key_hex()).run()
     };
     claiming(0).exits(1).says("0.0.1010");
-    claiming(1).exits(0);
+    claiming(1).exits(0).says("from 0.0.1010, outside the run");
 }
 
 #[test]
@@ -142,22 +144,23 @@ fn a_dry_run_prices_a_plan_whose_captures_come_from_an_outside_contract() {
     let node = crate::support::NodeProcess::start("");
     let probe = node.rpc.deploy_probe();
     let id = node.read(&format!("/contracts/{probe}"))["contract_id"].take();
-    let note = |capture: &str, text: &str| {
+    let call = |text: &str| {
         format!(
-            "{{ actor: ann, contractCall: {{ contract: {id}, function: 'note(string,string)', args: [a, '{text}'] }}, capture: {{ {capture}: {{ event: 'Noted(string indexed kind, uint256 indexed count, string text)', arg: text }} }} }}"
+            "actor: ann, contractCall: {{ contract: {id}, function: 'note(string,string)', args: [a, '{text}'] }}"
+        )
+    };
+    let capture = |name: &str| {
+        format!(
+            "capture: {{ {name}: {{ event: 'Noted(string indexed kind, uint256 indexed count, string text)', arg: text }} }}"
         )
     };
     let post =
         |name| format!("{{ actor: ann, topicSubmit: {{ topic: board, message: '${{{name}}}' }} }}");
-    for middle in [
-        format!("{{ actor: ann, batch: [{}, {}] }}", post("first"), note("second", "c")),
-        note("second", "${first}"),
-    ] {
-        let text = format!(
-            "{START}{TOPIC}  - {}\n  - {middle}\n  - {}\n",
-            note("first", "b"),
-            post("second")
-        );
+    let first = format!("{{ {}, {} }}", call("b"), capture("first"));
+    let in_batch = format!("actor: ann, batch: [{}, {{ {} }}]", post("first"), call("c"));
+    for middle in [in_batch, call("${first}")] {
+        let middle = format!("{{ {middle}, {} }}", capture("second"));
+        let text = format!("{START}{TOPIC}  - {first}\n  - {middle}\n  - {}\n", post("second"));
         plan(&text)
             .on(&node.flags())
             .args("--dry-run --max-hbar 500")
@@ -165,4 +168,61 @@ fn a_dry_run_prices_a_plan_whose_captures_come_from_an_outside_contract() {
             .exits(0)
             .says("estimate: up to");
     }
+}
+
+#[test]
+fn a_message_that_lacks_chunks_is_not_absent() {
+    let (node, stranger) = (TestNode::start(), development_account(1010));
+    let topic = topic_of_stranger(&node);
+    let mut post = TopicMessageSubmitTransaction::new();
+    post.topic_id(topic).message("a secret");
+    let mut body = hapi::body(post, stranger);
+    let Some(Data::ConsensusSubmitMessage(message)) = &mut body.data else { panic!() };
+    let initial_transaction_id = body.transaction_id.clone();
+    message.chunk_info =
+        Some(proto::ConsensusMessageChunkInfo { initial_transaction_id, total: 2, number: 1 });
+    assert_eq!(node.send(&hapi::signed(&body, &[stranger])), Status::Success);
+    let text = format!(
+        "{START}  - wait: 1ms\nassert:
+  - topicMessage: {{ topic: {topic}, contains: secret, absent: true }}
+  - topicMessage: {{ topic: {topic}, contains: secret }}
+  - topicMessage: {{ topic: {topic}, contains: other, absent: true }}"
+    );
+    let report = plan(&text).on(&node.flags()).args("--max-hbar 500").json().run().json();
+    assert_eq!(column(&report["assertions"], "passed"), [false, false, true]);
+}
+
+#[test]
+fn the_fee_of_a_query_is_set_aside_and_a_real_payment_to_a_node_is_not() {
+    let paying_node = |paid: &str, claimed: &str| {
+        let command = format!("sh send.sh 'transferHbar: {{ to: 0.0.3, hbar: {paid} }}'");
+        format!(
+            "{START}{}",
+            runs(&command, &format!(", changes: {{ hbar: {{ ann: {claimed} }} }}"))
+        )
+    };
+    on_both(&paying_node("0.001", "0"), 0, "passed");
+    on_both(&paying_node("0.001", "-0.001"), 0, "passed");
+    on_both(&paying_node("1", "0"), 1, "it changed by -1 HBAR");
+}
+
+#[test]
+fn a_slip_that_would_make_a_message_absent_is_refused() {
+    for (fields, words) in [
+        ("contains: >\n        refund", "ends with a line break"),
+        ("json:\n        kind: refund,\n        to: ben", "a comma is part of the value"),
+        ("json:\n        kind:\n        to: ben", "`kind` has no value"),
+    ] {
+        let claim =
+            format!("topicMessage:\n      topic: board\n      {fields}\n      absent: true");
+        plan(&format!("{START}{TOPIC}assert:\n  - {claim}")).run().exits(2).says(words);
+    }
+}
+
+#[test]
+fn a_capture_leaves_out_the_carriage_return_of_its_line() {
+    let print = runs(r"printf 'id=5\r\n'", ", capture: { id: { regex: 'id=(.*)' } }");
+    let post = "  - { actor: ann, topicSubmit: { topic: board, message: order 5 } }\n";
+    let claim = "topicMessage: { topic: board, contains: 'order ${id}', absent: true }";
+    plan(&format!("{START}{TOPIC}{print}{post}assert: [{claim}]")).run().exits(1);
 }

@@ -31,7 +31,7 @@ fn a_failed_topic_message_shows_that_message_and_what_differs() {
     );
     let claim = "topicMessage: { topic: board, sequence: 1, json: { to: '${ben}' } }";
     for run in on_both(&format!("{steps}assert: [{claim}]"), 1, &long) {
-        run.says("`to` is \"nobody\"").says("\"to\":\"0.0.").never_says("newest");
+        run.says("$.to is \"nobody\"").says("\"to\":\"0.0.").never_says("newest");
     }
     let claim = "topicMessage: { topic: board, sequence: 2, contains: 'for ${ben}' }";
     on_both(&format!("{steps}assert: [{claim}]"), 1, "containing \"for 0.0.");
@@ -40,14 +40,16 @@ fn a_failed_topic_message_shows_that_message_and_what_differs() {
 #[test]
 fn a_step_that_was_refused_never_reads_as_done() {
     let wrong_revert =
-        agent_does("act", Effect::Fail, "ben").replace("} }\n", "}, expect: { revert: other } }\n");
+        agent_does("act", Effect::Fail, "ben").replace("} }\n", ", reverts: other } }\n");
     for run in on_both(&format!("{START}{AGENT}{wrong_revert}"), 1, "asked to fail") {
         run.never_says("as expected");
     }
     let refused =
         "  - { actor: ben, tokenMint: { token: gold, amount: 1 }, expect: INVALID_SIGNATURE }";
-    let junit = plan(&format!("{START}{GOLD}{refused}")).args("--format junit").run().exits(0);
-    junit.says("ben mints 1 gold: INVALID_SIGNATURE, as expected");
+    let junit = tempfile::NamedTempFile::new().unwrap();
+    plan(&format!("{START}{GOLD}{refused}")).args("--junit").arg(junit.path()).run().exits(0);
+    let xml = std::fs::read_to_string(junit.path()).unwrap();
+    assert!(xml.contains("ben mints 1 gold: INVALID_SIGNATURE, as expected"), "{xml}");
 }
 
 #[test]

@@ -6,14 +6,17 @@ mod network;
 mod programs;
 mod signers;
 
+use assay_ledger::TopicId;
+use hiero_sdk::TopicCreateTransaction;
+
+use crate::support::command::development_account;
 use crate::support::project::SEND;
 use crate::support::{Assay, Run, TestNode};
 
 const AGENT_JSON: &str = include_str!("../../contracts/Agent.json");
 
 /// Two actors, and the start of the steps.
-const START: &str = "ports: any
-actors: { ann: { fundHbar: 100 }, ben: { fundHbar: 5 } }
+const START: &str = "actors: { ann: { fundHbar: 100 }, ben: { fundHbar: 5 } }
 steps:
 ";
 const AGENT: &str =
@@ -41,8 +44,17 @@ fn runs(command: &str, more: &str) -> String {
     format!("  - {{ actor: ann, run: {{ command: {} }}{more} }}\n", serde_json::json!(command))
 }
 
+/// A new topic of 0.0.1010's.
+fn topic_of_stranger(node: &TestNode) -> TopicId {
+    let (mut create, stranger) = (TopicCreateTransaction::new(), development_account(1010));
+    create.auto_renew_account_id(stranger.id.into());
+    node.execute(create, stranger).topic.unwrap()
+}
+
 fn plan(text: &str) -> Assay {
-    Assay::plan(text).file("Agent.json", AGENT_JSON).file("send.sh", SEND)
+    let drives_app = ["app:", "run:", "http:"].iter().any(|key| text.contains(key));
+    let ports = if drives_app { "\nports: any" } else { "" };
+    Assay::plan(&format!("{text}{ports}")).file("Agent.json", AGENT_JSON).file("send.sh", SEND)
 }
 
 #[track_caller]

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use assay_ledger::Status;
-use serde_json::Value;
+use hiero_sdk::TopicMessageSubmitTransaction;
 
-use super::{AGENT, Effect, START, agent_does, plan};
+use super::{AGENT, Effect, START, agent_does, plan, topic_of_stranger};
+use crate::support::command::development_account;
+use crate::support::node::get;
 use crate::support::proxy::{Fault, Proxy, Traffic};
 use crate::support::replica::{Lie, Misleading, Misled};
 use crate::support::{Run, TestNode};
@@ -75,6 +77,7 @@ fn a_route_that_trails_the_transactions_is_not_believed() {
 fn a_206_is_an_answer() {
     let call = agent_does("act", Effect::Count, "ben");
     let steps = AGENT.to_owned()
+        + "  - wait: 1ms\n"
         + &call.replace("} }\n", "}, capture: { n: { event: Counted, arg: amount } } }\n");
     let routes = ["contracts/results/*", "contracts/*/results/*", "contracts/*/results/logs"];
     for (number, code) in [(1, 0), (2, 1)] {
@@ -121,20 +124,19 @@ fn a_node_that_forgets_what_it_confirmed_gives_no_verdict() {
 
 #[test]
 fn a_message_that_the_mirror_changed_breaks_the_topics_chain() {
-    let node = Arc::new(TestNode::start());
-    let honest = node.clone();
-    let proxy = Proxy::start(&node, move |traffic| match traffic {
-        Traffic::Mirror(path) if path.contains("/messages") => {
-            let url = format!("{}{path}", honest.mirror());
-            let read = std::thread::spawn(move || crate::support::node::get(&url).2);
-            let mut page: Value = read.join().unwrap();
-            for message in page["messages"].as_array_mut()? {
-                message["message"] = "Y2hhbmdlZA==".into();
-            }
-            Some(Fault::Replace(page.to_string().leak()))
-        }
-        _ => None,
+    let node = TestNode::start();
+    let topic = topic_of_stranger(&node);
+    let mut post = TopicMessageSubmitTransaction::new();
+    post.topic_id(topic).message("as sent");
+    node.execute(post, development_account(1010));
+    let mut page = get(&format!("{}/api/v1/topics/{topic}/messages", node.mirror())).2;
+    page["messages"][0]["message"] = "Y2hhbmdlZA==".into();
+    let page: &str = page.to_string().leak();
+    let proxy = Proxy::start(&node, move |traffic| {
+        matches!(traffic, Traffic::Mirror(path) if path.contains("/messages"))
+            .then_some(Fault::Replace(page))
     });
-    let text = format!("{START}{STEPS}assert: [topicChain: {{ topic: board }}]");
+    let text = format!("{START}  - wait: 1ms\nassert: [topicChain: {{ topic: {topic} }}]");
+    plan(&text).on(&node.flags()).args("--max-hbar 500").run().exits(0);
     plan(&text).on(&proxy.flags).args("--max-hbar 500").run().exits(1).says("running hash");
 }

@@ -31,10 +31,13 @@ fn a_step_that_pays_fails_if_the_server_asks_for_nothing() {
 
 #[test]
 fn a_server_that_dies_in_mid_plan_fails_it() {
-    let until_told = "while [ ! -e told ]; do sleep 0.05; done";
+    let until_told = "while [ ! -e told ]; do sleep 0.05; done; rm told";
     let steps = format!("{START}{}", runs("touch told; sleep 1", ""));
-    on_both(&(app(&format!("{until_told}; exit 7")) + &steps), 1, "exit code 7");
-    plan(&(app(&format!("{until_told}; kill -KILL $$")) + &steps)).run().exits(1).says("server");
+    on_both(&(app(&format!("{until_told}; exit 7")) + &steps), 1, "exit status: 7");
+    plan(&(app(&format!("{until_told}; kill -KILL $$")) + &steps))
+        .run()
+        .exits(1)
+        .says("expected the app to run until");
 }
 
 #[test]
@@ -50,13 +53,21 @@ fn past_a_real_networks_limit_the_report_says_that_only_the_clock_moved() {
     plan(&text).run().exits(0).says("only the chain's clock moved");
 }
 
+/// Leaves an account with 7 HBAR and the key of the inner plan's operator, who is ann.
+const CREATE: &str = "echo '{ actors: { made: { fundHbar: 7 } }, steps: [{ actor: made, accountUpdate: { key: operator } }] }' |
+    \"$ASSAY_BIN\" validate-scenario /dev/stdin --keep-actors --node $ASSAY_GRPC_URL --mirror $ASSAY_MIRROR_URL";
+
 #[test]
 fn an_account_that_the_app_creates_with_its_actors_key_is_swept() {
-    // The script sends as its operator, so that is whose key the account gets.
-    let create = "echo '{ actors: { made: { fundHbar: 7, key: operator } }, steps: [wait: 1ms] }' |
-        \"$ASSAY_BIN\" validate-scenario /dev/stdin --keep-actors --node $ASSAY_GRPC_URL --mirror $ASSAY_MIRROR_URL";
-    let node = TestNode::start();
-    let text = format!("{START}{}", runs(create, ", changes: { hbar: { ann: -7 } }"));
-    plan(&text).on(&node.flags()).args("--max-hbar 500").run().exits(0);
-    node.assert_down_by_fees_alone("after the run's own sweep");
+    let by_server = |then: &str| app(&format!("{CREATE}\n{then}"));
+    let posts = "  - wait: 3s\n  - { id: board, actor: ben, topicCreate: {} }\nassert: [topicCount: { topic: board, equals: 0 }]";
+    for (text, code) in [
+        (format!("{START}{}", runs(CREATE, ", changes: { hbar: { ann: -7 } }")), 0),
+        (format!("{}{START}{posts}", by_server("wait")), 0),
+        (format!("{}{START}{posts}", by_server("exit 7")), 1),
+    ] {
+        let node = TestNode::start();
+        plan(&text).on(&node.flags()).args("--max-hbar 500").run().exits(code);
+        node.assert_down_by_fees_alone(&text);
+    }
 }

@@ -293,7 +293,8 @@ pub struct Transaction {
     pub nonce: u32,
     #[serde(default)]
     pub scheduled: bool,
-    /// Whatever its kind, it is spelt like an account.
+    /// Whatever its kind, it is spelt like an account. A stranger's failed transaction may name any shard.
+    #[serde(default, with = "serde_with::As::<serde_with::DefaultOnError>")]
     pub entity_id: Option<AccountId>,
     #[serde(default, rename = "memo_base64", deserialize_with = "base64_bytes")]
     pub memo: Vec<u8>,

@@ -401,7 +401,8 @@ impl Ledger for TestnetLedger {
             Sweeper::new(&shared.signer, &own_tokens, None)
                 .return_all_hbar(&mut holders, &spared)
                 .await;
-            locked(&shared.journal).holders = holders;
+            // The journal may have gained holders meanwhile.
+            locked(&shared.journal).holders[..holders.len()].clone_from_slice(&holders);
         });
     }
 

@@ -1,6 +1,6 @@
 //! Turns the mirror's rows into records.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use assay_ledger::{
@@ -23,7 +23,11 @@ const SET_OFF_WITHIN: Duration = Duration::from_millis(1);
 pub(super) struct Schedules {
     /// Oldest first, by the id of the transaction that created them, under which they also run.
     created: HashMap<String, Vec<ScheduleId>>,
-    last_signed: Option<Timestamp>,
+    signed_at: BTreeSet<Timestamp>,
+    /// Those that the mirror has shown to have run, so that each is asked for once.
+    ran: HashSet<ScheduleId>,
+    /// Their runs and payers, by the time of the run.
+    runs: HashMap<Timestamp, (ScheduleRun, AccountId)>,
 }
 
 impl Schedules {
@@ -37,7 +41,7 @@ impl Schedules {
                     }
                 }
                 (TransactionKind::ScheduleSign, _) => {
-                    self.last_signed = Some(row.consensus_timestamp)
+                    self.signed_at.insert(row.consensus_timestamp);
                 }
                 _ => {}
             }
@@ -46,10 +50,18 @@ impl Schedules {
 
     /// Whether the row may be the run of one of them.
     fn may_have_run(&self, row: &Transaction) -> bool {
-        let follows = |signed: Timestamp| row.consensus_timestamp <= signed + SET_OFF_WITHIN;
-        row.scheduled
-            && (self.created.contains_key(&row.transaction_id)
-                || self.last_signed.is_some_and(follows))
+        let time = row.consensus_timestamp;
+        let follows_a_signature =
+            self.signed_at.range(time - SET_OFF_WITHIN..time).next().is_some();
+        row.scheduled && (self.created.contains_key(&row.transaction_id) || follows_a_signature)
+    }
+
+    fn note(&mut self, id: ScheduleId, facts: &replies::Schedule) {
+        if let Some(time) = facts.executed_timestamp {
+            let run = ScheduleRun { id, at_expiry: facts.wait_for_expiry };
+            self.ran.insert(id);
+            self.runs.insert(time, (run, facts.payer_account_id));
+        }
     }
 }
 
@@ -75,7 +87,7 @@ impl TestnetLedger {
                 continue;
             }
             let is_wanted = family.rows().flat_map(Transaction::entities).any(matters)
-                || hides_its_sender(own)
+                || (hides_its_sender(own) && own.part().is_ok())
                 || self.schedules().may_have_run(own);
             if is_wanted {
                 self.schedules().learn(&family);
@@ -114,11 +126,12 @@ impl TestnetLedger {
             movements: Ok(Vec::new()),
             evm: None,
         };
-        if own.scheduled {
-            let (schedule, facts) = self.schedule_behind(id, own).await?;
-            self.known().note_run(schedule);
-            record.schedule = Some(ScheduleRun { id: schedule, at_expiry: facts.wait_for_expiry });
-            record.sender = facts.payer_account_id;
+        if own.scheduled
+            && let Some((run, payer)) = self.schedule_behind(id, own).await?
+        {
+            self.known().note_run(run.id);
+            record.schedule = Some(run);
+            record.sender = payer;
         }
         record.movements = movements(&family, record.sender);
         if own.kind.runs_code() {
@@ -155,28 +168,42 @@ impl TestnetLedger {
     }
 
     /// The row of a schedule's run does not name the schedule, but the schedule has the row's time.
+    /// `None` for an outsider's schedule whose creation the mirror does not show under that id.
     async fn schedule_behind(
         &self,
         id: TransactionId,
         row: &Transaction,
-    ) -> Result<(ScheduleId, replies::Schedule), Outage> {
+    ) -> Result<Option<(ScheduleRun, AccountId)>, Outage> {
+        let found = || self.schedules().runs.get(&row.consensus_timestamp).copied();
+        let is_known = self.schedules().created.contains_key(&row.transaction_id);
         let mut rereading = self.rereading();
         loop {
-            if !self.schedules().created.contains_key(&row.transaction_id) {
+            let mut candidates = Schedules::default();
+            let created = if is_known {
+                self.schedules().created[&row.transaction_id].clone()
+            } else {
                 let rows = self.mirror().transaction(id, self.session().deadline()).await?;
-                families(rows).iter().for_each(|family| self.schedules().learn(family));
-            }
-            let created = self.schedules().created.get(&row.transaction_id).cloned();
-            for schedule in created.unwrap_or_default().into_iter().rev() {
+                families(rows).iter().for_each(|family| candidates.learn(family));
+                candidates.created.remove(&row.transaction_id).unwrap_or_default()
+            };
+            for schedule in created.into_iter().rev() {
+                if found().is_some() || self.schedules().ran.contains(&schedule) {
+                    continue;
+                }
                 let readers = self.journal().readers_of(schedule.0);
-                if let Some(facts) = self.mirror().schedule(schedule, readers).await?
-                    && facts.executed_timestamp == Some(row.consensus_timestamp)
-                {
-                    return Ok((schedule, facts));
+                if let Some(facts) = self.mirror().schedule(schedule, readers).await? {
+                    self.schedules().note(schedule, &facts);
                 }
             }
+            if let Some(run) = found() {
+                return Ok(Some(run));
+            }
             let lack = format!("it has no schedule that ran at {}", row.consensus_timestamp);
-            rereading.accepts(Age::Stale(lack)).await?;
+            let age =
+                if is_known { Age::Stale(lack) } else { Age::Doubtful(row.consensus_timestamp) };
+            if rereading.accepts(age).await? {
+                return Ok(None);
+            }
         }
     }
 }

@@ -112,6 +112,14 @@ impl Assertion for TopicMessage {
             }
             check_pattern(json, "json", span)?;
         }
+        let mut texts = self.contains.iter().chain(&self.equals);
+        if self.absent && texts.any(|text| text.typed().ends_with('\n')) {
+            return Err(Problem::new(
+                "this text ends with a line break, so it would miss a message without one",
+            )
+            .at(span)
+            .help("write `>-` or `|-` in place of `>` or `|`, or leave the line break out"));
+        }
         match (&self.contains, &self.equals) {
             (None, None) if self.json.is_none() => {
                 Err(nothing_to_compare(span, "`contains`, `equals` or `json`"))
@@ -142,6 +150,7 @@ impl Assertion for TopicMessage {
         };
         let since = match authors {
             Authors::Run => world.history.start(),
+            Authors::Only(author) if world.history.is_of_run(author.0) => world.history.start(),
             _ => Timestamp::default(),
         };
         let Some(mut topic) = world.topics.read_new(id, world.ledger).await? else {
@@ -161,6 +170,16 @@ impl Assertion for TopicMessage {
             } else if !topic.read_older(id, since, world.ledger).await? {
                 break;
             }
+        }
+        if self.absent
+            && let Some(part) = topic.fragments().into_iter().find(|part| {
+                self.sequence.is_none_or(|it| it.0.unsigned_abs() == part.sequence)
+                    && authors.include(part, world)
+                    && content.difference(&part.text).is_none()
+            })
+        {
+            let found = format!("the unfinished {}", in_full(&part, world));
+            return Ok(Finding { holds: false, found, actual: None });
         }
         let found = match self.absent {
             true => format!("no match in {}", count(topic.messages.len(), "message")),

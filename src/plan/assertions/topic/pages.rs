@@ -39,6 +39,21 @@ pub(super) struct Topic {
     entries_read: usize,
     /// The chunks of each message that is not yet whole, by its first transaction and its number of chunks.
     chunks: HashMap<(TransactionId, i32), BTreeMap<i32, TopicEntry>>,
+    /// Chunks whose place in their message a later one took.
+    displaced: Vec<TopicEntry>,
+}
+
+impl Message {
+    fn joined<'a>(first: &'a TopicEntry, rest: impl Iterator<Item = &'a TopicEntry>) -> Self {
+        let parts = std::iter::once(first).chain(rest);
+        let bytes: Vec<u8> = parts.flat_map(|part| part.bytes.iter().copied()).collect();
+        Self {
+            sequence: first.sequence,
+            payer: first.payer,
+            time: first.consensus,
+            text: String::from_utf8_lossy(&bytes).into_owned(),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -101,6 +116,18 @@ impl Topic {
         Ok(true)
     }
 
+    /// What has been posted of the messages that are not whole, oldest first. Anyone can read that too.
+    pub fn fragments(&self) -> Vec<Message> {
+        let unfinished = self.chunks.values().filter_map(|parts| {
+            let mut parts = parts.values();
+            Some(Message::joined(parts.next()?, parts))
+        });
+        let displaced = self.displaced.iter().map(|it| Message::joined(it, std::iter::empty()));
+        let mut fragments: Vec<_> = unfinished.chain(displaced).collect();
+        fragments.sort_by_key(|fragment| fragment.sequence);
+        fragments
+    }
+
     /// `page` is newest first.
     fn note_oldest(&mut self, page: &[TopicEntry]) {
         let oldest = page.last().filter(|entry| entry.sequence > 1);
@@ -115,21 +142,15 @@ impl Topic {
             Some(chunk) => {
                 let key = (chunk.first, chunk.total);
                 let parts = self.chunks.entry(key).or_default();
-                parts.insert(chunk.number, entry);
+                self.displaced.extend(parts.insert(chunk.number, entry));
                 if parts.len() < chunk.total as usize {
                     return;
                 }
                 self.chunks.remove(&key).unwrap_or_default().into_values().collect()
             }
         };
-        let bytes: Vec<u8> = parts.iter().flat_map(|part| part.bytes.iter().copied()).collect();
-        let first = &parts[0];
-        self.by_sequence.insert(first.sequence, self.messages.len());
-        self.messages.push(Message {
-            sequence: first.sequence,
-            payer: first.payer,
-            time: first.consensus,
-            text: String::from_utf8_lossy(&bytes).into_owned(),
-        });
+        let message = Message::joined(&parts[0], parts[1..].iter());
+        self.by_sequence.insert(message.sequence, self.messages.len());
+        self.messages.push(message);
     }
 }
