@@ -56,7 +56,7 @@ pub fn mask_keys(text: &str) -> Cow<'_, str> {
 }
 
 /// Stars out keys that this process knows, keys in DER, and hex that is labelled as a key.
-pub(super) fn mask_evident_keys(text: &str) -> Cow<'_, str> {
+pub fn mask_evident_keys(text: &str) -> Cow<'_, str> {
     mask_where(text, |before, digits| {
         let digits = digits.to_ascii_lowercase();
         ends_in_key_label(before)

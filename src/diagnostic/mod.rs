@@ -11,7 +11,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use assay_ledger::{Fault, Outage};
 
 pub use self::escape::{printable, printable_json, without_ci_commands};
-use self::keys::mask_evident_keys;
+pub use self::keys::mask_evident_keys;
 pub use self::keys::{KEY_DIGITS, mask_keys, remember_key};
 use crate::source::{Source, Span, first_chars, last_chars};
 

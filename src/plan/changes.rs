@@ -10,14 +10,12 @@ use super::refs::{AccountRef, Ref};
 use super::scope::Scope;
 use super::values;
 use crate::diagnostic::Problem;
-use crate::runner::{Halt, World};
+use crate::runner::{Halt, LAST_SYSTEM_ACCOUNT, World};
 use crate::source::Span;
 use crate::yaml::{Entry, Node};
 
 /// A tenth of an HBAR. More than that to a node is a transfer like any other.
 const DEAREST_QUERY: Hbar = Hbar(10_000_000);
-/// The nodes and the accounts that collect fees are among those up to here.
-const LAST_SYSTEM_ACCOUNT: u64 = 1_000;
 
 #[derive(Debug)]
 pub struct Changes(Vec<AssetChanges>);
@@ -160,7 +158,7 @@ fn query_fee(record: &Record, movements: &[Movement], nodes: &[AccountId]) -> Op
     };
     let is_among_network_and_sender = |movement: &Movement| {
         movement.asset == Asset::Hbar
-            && (movement.account == record.sender || movement.account.0 <= LAST_SYSTEM_ACCOUNT)
+            && (movement.account == record.sender || movement.account <= LAST_SYSTEM_ACCOUNT)
     };
     if record.kind() != TransactionKind::CryptoTransfer
         || !movements.iter().all(is_among_network_and_sender)

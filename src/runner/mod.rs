@@ -46,7 +46,7 @@ use crate::process::Secrets;
 use crate::source::Span;
 
 /// Those up to it collect the network's fees.
-const LAST_SYSTEM_ACCOUNT: AccountId = AccountId(1000);
+pub(crate) const LAST_SYSTEM_ACCOUNT: AccountId = AccountId(1000);
 
 /// How much real time an app's server gets of a `wait` that no real network would take.
 const REAL_SHARE_OF_LONG_WAIT: Duration = Duration::from_secs(10);

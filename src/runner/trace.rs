@@ -53,7 +53,10 @@ impl Change {
             token: asset.token().map(|token| named(token.0).unwrap_or_else(|| token.to_string())),
             amount,
         };
-        net.into_iter().map(change).collect()
+        let mut changes: Vec<_> = net.into_iter().map(change).collect();
+        // On a network the actors' ids differ from run to run, and their names do not.
+        changes.sort_by(|a, b| (&a.token, &a.account).cmp(&(&b.token, &b.account)));
+        changes
     }
 
     /// That much of its asset: "2.5 HBAR".

@@ -329,10 +329,6 @@ impl Claim {
             return Err(Refusal::new("transaction_failed", "DUPLICATE_TRANSACTION"));
         }
         let cause_of_doubt = match result {
-            // Something on the way may have passed it on twice, or an earlier toll may have settled it.
-            Ok(outcome) if outcome.status == Status::DuplicateTransaction => {
-                "the node already had it".to_owned()
-            }
             Ok(outcome) if outcome.receipt.is_none() => {
                 let refusal = Refusal::new("transaction_failed", outcome.status.as_str_name());
                 return Err(facilitator.unless_in_doubt(id, refusal));

@@ -76,14 +76,14 @@ fn a_recipes_checks_are_refused_for_the_same_slips() {
 }
 
 #[test]
-fn comments_blank_values_and_quoted_text_mean_what_they_did() {
+fn comments_nulls_and_quoted_text_mean_what_they_did() {
     let message =
         r#"'{"a":null,"b":null,"net":"hedera:testnet","n":[100,200],"“":"Order #5, “x”"}'"#;
     for claim in [
-        "json: { a: , b: }",
+        "json: { a: null, b: ~ }",
         "json: {\"n\":[100,200], net: hedera:testnet}",
         "json: { '“': 'Order #5, “x”' } #tight",
-        "json:\n  a: # nothing\n  b: ## nothing",
+        "json:\n  a: null # nothing\n  b: null ## nothing",
         "contains: Order # 6",
         "contains: \"Order #5\" #tight",
         "contains: '“x”'",

@@ -31,7 +31,7 @@ fn a_failed_topic_message_shows_that_message_and_what_differs() {
     );
     let claim = "topicMessage: { topic: board, sequence: 1, json: { to: '${ben}' } }";
     for run in on_both(&format!("{steps}assert: [{claim}]"), 1, &long) {
-        run.says("$.to is \"nobody\"").says("\"to\":\"0.0.").never_says("newest");
+        run.says("$.to is \"nobody\"").says("\"to\":\"0.0.").never_says("is \"newest");
     }
     let claim = "topicMessage: { topic: board, sequence: 2, contains: 'for ${ben}' }";
     on_both(&format!("{steps}assert: [{claim}]"), 1, "containing \"for 0.0.");

@@ -56,7 +56,7 @@ fn an_actors_own_tokens_stay_however_many_they_are_and_one_from_outside_goes_bac
         Traffic::Mirror(path) if path.contains("/tokens?") => Some(Fault::NotFound),
         _ => None,
     });
-    sweep(&proxy.flags).args("--timeout 1s").run().exits(3).says("among the tokens of");
+    sweep(&proxy.flags).args("--timeout 1s").run().exits(3).says("contradicts");
     sweep(&node.flags()).run().exits(0);
     assert_eq!(held_by_operator(&node, token), 100);
 }

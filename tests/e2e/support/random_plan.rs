@@ -256,7 +256,9 @@ impl Draft {
             text += &format!("  - {{ {fields}, expect: {} }}\n", expect.as_str_name());
             text.extend(check.iter().map(|check| format!("  - assert: [{{ {check} }}]\n")));
         }
-        text += "assert:\n";
+        if !self.assertions.is_empty() {
+            text += "assert:\n";
+        }
         text.extend(self.assertions.iter().map(|check| format!("  - {check}\n")));
         text
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::is_narrowed;
 use super::pages::{Message, Topic};
-use crate::diagnostic::{Problem, count};
+use crate::diagnostic::{Problem, count, mask_evident_keys};
 use crate::plan::assertions::{Assertion, Finding, Reads, cannot_fail, nothing_to_compare};
 use crate::plan::json::{Filled, check_pattern};
 use crate::plan::refs::{AccountRef, Ref};
@@ -84,6 +84,7 @@ fn is_by_run(message: &Message, world: &World<'_>) -> bool {
 }
 
 fn shown(text: &str) -> String {
+    let text = mask_evident_keys(text);
     match text.char_indices().nth(SHOWN_CHARS) {
         Some((end, _)) => format!("\"{}…\"", &text[..end]),
         None => format!("\"{text}\""),
