@@ -131,3 +131,15 @@ fn a_contract_and_its_events_are_found_on_both_backends() {
         project.run("").run().exits(0).says("no such contract").says("found 0 Paid() events");
     }
 }
+
+#[test]
+fn a_count_of_at_least_zero_is_refused() {
+    for check in [
+        "transactions: { type: CRYPTOTRANSFER, atLeast: 0 }",
+        "{ contract: created, event: Paid(), atLeast: 0 }",
+    ] {
+        let project =
+            Project::new(&format!("chainValidation: {{ network: local, assert: [{check}] }}"));
+        project.run("").run().exits(2).says("this check cannot fail");
+    }
+}

@@ -309,16 +309,17 @@ impl TestnetLedger {
             let (latest, then) =
                 join(self.mirror().call(read, readers), self.call_at_newest(read)).await;
             let latest = latest?;
-            let age = match then {
+            let age = match &then {
                 Ok(Call::UnknownBlock) => {
                     Age::Stale("its EVM lacks the block of the run's last transaction".to_owned())
                 }
-                Ok(then) if then == latest => Age::Current,
+                Ok(then) if *then == latest => Age::Current,
                 // The result may depend on the time, and a mirror may not run calls in the past.
                 _ => Age::Doubtful(self.known().last_change),
             };
             if rereading.accepts(age).await? {
-                return match latest {
+                // Where they still differ, only the call at a block is known to be new enough.
+                return match then.unwrap_or(latest) {
                     Call::Ran(status, output) => Ok((status, output)),
                     Call::UnknownBlock => Err(Outage::Mirror("it has no blocks".to_owned())),
                 };
@@ -328,6 +329,8 @@ impl TestnetLedger {
 
     async fn call_at_newest(&self, read: &ContractRead) -> Result<Call, Outage> {
         let newest = self.shown().newest.map(|newest| newest.time).unwrap_or_default();
+        // A schedule that the run's last transaction set off may be in the next block.
+        let newest = newest.max(self.known().last_change);
         match self.mirror().block_with(newest).await? {
             Some(block) => self.mirror().call_at(read, block).await,
             None => Ok(Call::UnknownBlock),
