@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use assay_chain::Chain;
 use assay_ledger::{
-    Actor, ActorSpec, Curve, KeySpec, Ledger, NetworkInfo, Outage, Record, Refused, Timestamp,
+    Actor, ActorSpec, Curve, KeySpec, Ledger, NetworkInfo, Outage, Record, Refused, Sweep,
+    Timestamp,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
@@ -191,7 +192,7 @@ impl Signer {
             match site.unless_interrupted(enrol).await.and_then(|it| Ok(it?)) {
                 Ok(enrolled) => enrolled,
                 Err(abort) => {
-                    ledger.sweep().await;
+                    sweep_briefly_if_interrupted(&*ledger, site).await;
                     return Err(abort);
                 }
             };
@@ -255,11 +256,21 @@ impl Signer {
             // So that the sweep knows of the contracts and tokens that it made.
             _ = tokio::time::timeout(LAST_LOOK, self.catch_up()).await;
         }
-        let Some(sweep) = self.ledger.sweep().await else { return };
+        let Some(sweep) = sweep_briefly_if_interrupted(&*self.ledger, site).await else { return };
         sweep_warnings(&sweep).iter().for_each(|warning| site.tell(Progress::Warning(warning)));
         site.directory.log(
             "chain_signer_swept",
             json!({ "accountId": self.actor.id, "returnedHbar": sweep.returned() }),
         );
     }
+}
+
+/// After an interrupt, a dead node gets one short try and not the whole timeout.
+async fn sweep_briefly_if_interrupted(ledger: &dyn Ledger, site: &Site<'_>) -> Option<Sweep> {
+    let mut sweeping = ledger.sweep();
+    if let Some(sweep) = site.setup.interrupt.run_until_cancelled(&mut sweeping).await {
+        return sweep;
+    }
+    ledger.stop();
+    sweeping.await
 }

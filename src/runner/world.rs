@@ -88,9 +88,9 @@ impl<'a> World<'a> {
     /// A captured address may have been a forecast, at which there is something by now.
     pub(super) async fn revisit_addresses(&self) -> Result<(), Outage> {
         let names: Vec<_> = locked(&self.captured)
-            .keys()
-            .filter(|name| self.entity(name).is_none())
-            .cloned()
+            .iter()
+            .filter(|(name, value)| value.as_address().is_some() && self.entity(name).is_none())
+            .map(|(name, _)| name.clone())
             .collect();
         for name in names {
             if let Some(address) = self.captured_address(&name) {

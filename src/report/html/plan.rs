@@ -28,6 +28,7 @@ pub(super) fn section(report: &Report, is_open: bool) -> Markup {
                 }
             }
             @if !report.errors.is_empty() { (block(&report.reasons())) }
+            @for note in &report.notes { p.warning { (printable(note)) } }
             @for warning in report.sweep.iter().flat_map(sweep_warnings) { p.warning { (warning) } }
             @if !report.steps.is_empty() {
                 h3 { "Who sent what to whom" }

@@ -15,7 +15,12 @@ fn an_apps_failed_transaction_is_told_under_its_step() {
 fn a_schedule_that_fails_during_a_wait_is_told_with_its_reason() {
     let call = agent_does("actLater", Effect::Fail, "ben");
     let words = "failed with CONTRACT_REVERT_EXECUTED, with \"asked to fail\"";
-    on_both(&format!("{START}{AGENT}{call}  - wait: 2s"), 0, words);
+    let text = format!("{START}{AGENT}{call}  - wait: 2s");
+    on_both(&text, 0, words);
+
+    let page = tempfile::NamedTempFile::new().unwrap();
+    plan(&text).args("--html").arg(page.path()).run().exits(0);
+    assert!(std::fs::read_to_string(page.path()).unwrap().contains("asked to fail"));
 }
 
 #[test]

@@ -1,9 +1,15 @@
 //! `chainValidation`.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::support::project::Project;
-use crate::support::{NodeProcess, TestNode};
+use crate::support::proxy::{Fault, Proxy, Traffic};
+use crate::support::{NodeProcess, TestNode, wait_until};
 
 const POSTS: &str =
     r#"sh send.sh 'topicCreate: {} }, { actor: operator, topicSubmit: { topic: it, message: hi }'"#;
@@ -142,4 +148,23 @@ fn a_count_of_at_least_zero_is_refused() {
             Project::new(&format!("chainValidation: {{ network: local, assert: [{check}] }}"));
         project.run("").run().exits(2).says("this check cannot fail");
     }
+}
+
+#[test]
+fn after_an_interrupt_the_signers_sweep_does_not_wait_out_a_dead_node() {
+    let (node, is_dead) = (TestNode::start(), Arc::new(AtomicBool::new(false)));
+    let has_died = is_dead.clone();
+    let proxy = Proxy::start(&node, move |traffic| {
+        let is_for_node = matches!(traffic, Traffic::Transaction(_) | Traffic::Query(_));
+        (is_for_node && has_died.load(Ordering::Relaxed)).then_some(Fault::DropRequest)
+    });
+    let project = Project::new("chainValidation: { network: local }").on(proxy.flags.clone());
+    project.turns(&["touch ../working; sleep 600"]);
+    let started = project.run("").start();
+    wait_until("the agent is at work", || project.aside("working").exists());
+    is_dead.store(true, Ordering::Relaxed);
+    started.signal(Signal::SIGINT);
+    let interrupted = Instant::now();
+    started.finish().exits(130).says("assay sweep --run");
+    assert!(interrupted.elapsed() < Duration::from_secs(60));
 }
