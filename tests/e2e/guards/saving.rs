@@ -1,6 +1,8 @@
 //! A state file has all that the node confirmed, and saving it harms no other file.
 
 use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::sync::Mutex;
@@ -10,7 +12,7 @@ use assay_ledger::proto::crypto_service_client::CryptoServiceClient;
 use assay_ledger::{AccountId, Hbar, Status, proto};
 use nix::sys::signal::Signal;
 use prost::Message;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::command::operator;
 use crate::support::hapi::{body, signed, transfer};
@@ -58,13 +60,24 @@ fn all_that_was_accepted_or_confirmed_is_saved_at_sigterm() {
 #[test]
 fn a_connection_that_outlives_the_node_changes_nothing() {
     let node = TestNode::start();
-    let rpc = node.rpc();
-    let snapshot = rpc.ask("evm_snapshot", json!([]));
-    rpc.send(json!({ "to": address_of(1013) }));
+    // An HTTP client's pool may drop the connection, so the test holds its own.
+    let mut connection = TcpStream::connect(node.0.rpc).unwrap();
+    let mut ask = |method: &str, params: Value| -> Value {
+        let body = request(method, params).to_string();
+        let head = "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json";
+        write!(connection, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let mut reply = BufReader::new(&connection);
+        reply.by_ref().lines().find(|line| line.as_ref().unwrap().is_empty());
+        serde_json::Deserializer::from_reader(reply).into_iter().next().unwrap().unwrap()
+    };
+    let snapshot = ask("evm_snapshot", json!([]))["result"].take();
+    node.rpc().send(json!({ "to": address_of(1013) }));
     RUNTIME.block_on(node.0.close());
     let last_saved = node.0.revision().0;
-    rpc.refuses("anvil_setBalance", json!([sender(), "0x0"]), -32000, "stopping");
-    rpc.post(request("evm_revert", json!([snapshot])).to_string());
+    let refused = ask("anvil_setBalance", json!([sender(), "0x0"]));
+    assert_eq!(refused["error"]["code"], -32000);
+    assert!(refused["error"]["message"].as_str().unwrap().contains("stopping"));
+    ask("evm_revert", json!([snapshot]));
     assert_eq!(node.0.revision().0, last_saved);
 }
 
