@@ -330,8 +330,9 @@ fn a_captured_address_names_whatever_comes_to_be_there() {
 
 #[test]
 fn a_week_passes_on_the_local_chain_alone() {
-    Assay::example("timelock").run().exits(0);
-    Assay::example("timelock")
+    Assay::new("validate-scenario").arg(root().join("docs/examples/timelock.yaml")).run().exits(0);
+    Assay::new("validate-scenario")
+        .arg(root().join("docs/examples/timelock.yaml"))
         .on(&TestNode::start().flags())
         .run()
         .exits(2)

@@ -5,11 +5,11 @@ use assay_ledger::{AccountId, Hbar};
 use crate::support::command::{operator, parsed};
 use crate::support::hapi::transfer;
 use crate::support::proxy::{Fault, Proxy, Traffic};
-use crate::support::{Assay, TestNode, portable_plans};
+use crate::support::{Assay, TestNode, files_in};
 
 #[test]
 fn the_estimate_covers_each_example_closely_and_is_enough_as_a_cap() {
-    for path in portable_plans("plans") {
+    for path in files_in("plans", "yaml") {
         let node = TestNode::delayed(0, 30);
         let validate = || Assay::new("validate-scenario").arg(&path).on(&node.flags()).json();
         let dry = validate().args("--dry-run").run().exits(0).json();

@@ -1,12 +1,12 @@
 //! The example plans on both backends, and the reports of the plans in `tests/plans`.
 
 use crate::support::command::column;
-use crate::support::{Assay, NodeProcess, files_in, portable_plans};
+use crate::support::{Assay, NodeProcess, files_in};
 
 #[test]
 fn every_example_ends_alike_on_both_backends_and_leaves_no_hbar_behind() {
     let node = NodeProcess::start("");
-    for path in ["plans", "tests/plans/passing"].map(portable_plans).concat() {
+    for path in ["plans", "tests/plans/passing"].map(|folder| files_in(folder, "yaml")).concat() {
         let validate = || Assay::new("validate-scenario").arg(&path).json();
         let (local, custom) =
             (validate().run().exits(0).json(), validate().on(&node.flags()).run().exits(0).json());

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::rpc::{address_of, number, request, sender};
 use crate::support::{
-    Assay, NodeProcess, assert_conserved, in_parallel, portable_plans, root, wait_until,
+    Assay, NodeProcess, assert_conserved, files_in, in_parallel, root, wait_until,
 };
 
 const FIRST_FORMAT: &str = "tests/states/version-1.json";
@@ -51,7 +51,7 @@ fn a_chain_with_every_kind_of_entity_comes_back_whole_and_goes_on() {
         file.display(),
         copy.display()
     ));
-    let plans = ["plans", "tests/plans/passing"].map(portable_plans).concat();
+    let plans = ["plans", "tests/plans/passing"].map(|folder| files_in(folder, "yaml")).concat();
     plans
         .iter()
         .fold(Assay::new("validate-scenario --keep-actors --max-hbar 1000"), Assay::arg)

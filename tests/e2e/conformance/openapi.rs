@@ -1,5 +1,5 @@
 use super::node_js;
-use crate::support::{Assay, NodeProcess, portable_plans, root};
+use crate::support::{Assay, NodeProcess, files_in, root};
 
 #[test]
 #[ignore = "needs ../shared/data, Node.js, and `npm ci` in tests/js"]
@@ -14,7 +14,7 @@ steps:
   - { actor: a, tokenAirdrop: { token: art, to: b, serial: 1 } }
   - { actor: a, approve: { spender: b, token: coin, amount: 1 } }
   - { actor: a, approve: { spender: b, token: art, all: true } }";
-    let plans = ["plans", "tests/plans/passing"].map(portable_plans).concat();
+    let plans = ["plans", "tests/plans/passing"].map(|folder| files_in(folder, "yaml")).concat();
     let everything = plans.iter().fold(Assay::plan(pending), Assay::arg);
     everything.on(&node.flags()).args("--keep-actors --max-hbar 1000").run().exits(0);
 

@@ -43,13 +43,6 @@ pub fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
     files
 }
 
-/// The plans in `folder` that a real network can run too, since they wait no longer than it allows.
-pub fn portable_plans(folder: &str) -> Vec<PathBuf> {
-    let mut plans = files_in(folder, "yaml");
-    plans.retain(|plan| !plan.ends_with("timelock.yaml"));
-    plans
-}
-
 /// Below the range from which the system hands ports out, so that no other test is given it meanwhile.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(21_000);

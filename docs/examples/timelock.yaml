@@ -6,7 +6,7 @@ actors:
 steps:
   - id: lock
     actor: parent
-    contractDeploy: { artifact: contracts/Timelock.json, args: { to: child, delay: 604800 }, hbar: 20 }
+    contractDeploy: { artifact: ../../plans/contracts/Timelock.json, args: { to: child, delay: 604800 }, hbar: 20 }
   - wait: 6d
   - { actor: child, contractCall: { contract: lock, function: release, reverts: still locked } }
   - wait: 1d
