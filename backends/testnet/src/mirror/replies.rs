@@ -477,3 +477,25 @@ fn base64_bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D
 fn quoted_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
     String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_that_names_another_shard_is_read_without_its_entity() {
+        let entity_of = |entity: &str| {
+            let row = serde_json::json!({
+                "consensus_timestamp": "1700000000.000000001",
+                "transaction_id": "0.0.1010-1699999999-000000001",
+                "name": "CONSENSUSSUBMITMESSAGE",
+                "result": "INVALID_TOPIC_ID",
+                "charged_tx_fee": 1,
+                "entity_id": entity,
+            });
+            serde_json::from_str::<Transaction>(&row.to_string()).unwrap().entity_id
+        };
+        assert_eq!(entity_of("0.0.5"), Some(AccountId(5)));
+        assert_eq!(entity_of("0.1.5"), None);
+    }
+}
