@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use assay_chain::Chain;
 use assay_ledger::{
-    Actor, ActorSpec, Curve, KeySpec, Ledger, NetworkInfo, Outage, Record, Refused, Sweep,
-    Timestamp,
+    Actor, ActorSpec, Curve, KeySpec, Ledger, NetworkInfo, Outage, Record, Refused, Timestamp,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
@@ -23,7 +22,7 @@ use crate::plan::Scenario;
 use crate::plan::app::Ports;
 use crate::process::{Secrets, Variables};
 use crate::report::sweep_warnings;
-use crate::runner::History;
+use crate::runner::{History, sweep_briefly_if_interrupted};
 
 /// Funds wait for it, so a network that is down must not hold it up for long.
 const LAST_LOOK: Duration = Duration::from_secs(20);
@@ -192,7 +191,7 @@ impl Signer {
             match site.unless_interrupted(enrol).await.and_then(|it| Ok(it?)) {
                 Ok(enrolled) => enrolled,
                 Err(abort) => {
-                    sweep_briefly_if_interrupted(&*ledger, site).await;
+                    sweep_briefly_if_interrupted(&*ledger, &site.setup.interrupt, || ()).await;
                     return Err(abort);
                 }
             };
@@ -256,21 +255,15 @@ impl Signer {
             // So that the sweep knows of the contracts and tokens that it made.
             _ = tokio::time::timeout(LAST_LOOK, self.catch_up()).await;
         }
-        let Some(sweep) = sweep_briefly_if_interrupted(&*self.ledger, site).await else { return };
+        let Some(sweep) =
+            sweep_briefly_if_interrupted(&*self.ledger, &site.setup.interrupt, || ()).await
+        else {
+            return;
+        };
         sweep_warnings(&sweep).iter().for_each(|warning| site.tell(Progress::Warning(warning)));
         site.directory.log(
             "chain_signer_swept",
             json!({ "accountId": self.actor.id, "returnedHbar": sweep.returned() }),
         );
     }
-}
-
-/// After an interrupt, a dead node gets one short try and not the whole timeout.
-async fn sweep_briefly_if_interrupted(ledger: &dyn Ledger, site: &Site<'_>) -> Option<Sweep> {
-    let mut sweeping = ledger.sweep();
-    if let Some(sweep) = site.setup.interrupt.run_until_cancelled(&mut sweeping).await {
-        return sweep;
-    }
-    ledger.stop();
-    sweeping.await
 }

@@ -20,7 +20,7 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::time::Duration;
 
 pub use assay_ledger::Entity;
-use assay_ledger::{AccountId, LONGEST_REAL_WAIT, Ledger, Locator, Outage};
+use assay_ledger::{AccountId, LONGEST_REAL_WAIT, Ledger, Locator, Outage, Sweep};
 use futures_util::future::{join_all, try_join};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::task::coop::consume_budget;
@@ -98,17 +98,12 @@ pub async fn run(
     let mut sweep = None;
     if !options.keep_actors {
         run.reporter.on_event(Event::Waiting(&"returning the actors' funds"));
-        let mut sweeping = ledger.sweep();
-        sweep = match options.interrupt.run_until_cancelled(&mut sweeping).await {
-            Some(sweep) => sweep,
-            None => {
-                ledger.stop();
-                if ledger.terms().is_some() {
-                    run.reporter.on_event(Event::SweepingAfterInterrupt);
-                }
-                sweeping.await
+        let tell_interrupt = || {
+            if ledger.terms().is_some() {
+                run.reporter.on_event(Event::SweepingAfterInterrupt);
             }
         };
+        sweep = sweep_briefly_if_interrupted(ledger, &options.interrupt, tell_interrupt).await;
     }
     if let Some(sweep) = sweep.as_ref().filter(|_| run.has_unseen_transactions) {
         let id = sweep.run_id;
@@ -123,6 +118,21 @@ pub async fn run(
         _ if options.interrupt.is_cancelled() => Verdict::Interrupted,
         _ => run.verdict,
     }
+}
+
+/// After an interrupt, a dead node gets one short try and not the whole timeout.
+pub(crate) async fn sweep_briefly_if_interrupted(
+    ledger: &dyn Ledger,
+    interrupt: &CancellationToken,
+    on_interrupt: impl FnOnce(),
+) -> Option<Sweep> {
+    let mut sweeping = ledger.sweep();
+    if let Some(sweep) = interrupt.run_until_cancelled(&mut sweeping).await {
+        return sweep;
+    }
+    ledger.stop();
+    on_interrupt();
+    sweeping.await
 }
 
 struct Run<'a> {
