@@ -126,6 +126,12 @@ pub fn first_chars(text: &str, count: usize) -> &str {
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }
 
+/// At most that many characters, and an ellipsis if there were more.
+pub fn shortened(text: &str, count: usize) -> String {
+    let shown = first_chars(text, count);
+    if shown.len() < text.len() { format!("{shown}…") } else { text.to_owned() }
+}
+
 /// At most `count` characters from the end of the text.
 pub fn last_chars(text: &str, count: usize) -> &str {
     text.char_indices().rev().take(count).last().map_or("", |(start, _)| &text[start..])

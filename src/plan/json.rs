@@ -11,8 +11,11 @@ use super::assertions::cannot_fail;
 use super::text::{Piece, fill, pieces};
 use crate::diagnostic::Problem;
 use crate::runner::World;
-use crate::source::Span;
+use crate::source::{Span, shortened};
 use crate::yaml::Json;
+
+/// How much of a value that differs a report shows.
+const SHOWN_CHARS: usize = 200;
 
 /// Numbers are kept as text, so that none passes through a float.
 #[derive(Debug)]
@@ -118,15 +121,7 @@ impl Filled {
             Self::Bare(bare) => is_bare(bare),
             Self::Untyped(text) => is_text(text) || (!found.starts_with('"') && is_bare(text)),
         };
-        (!matches).then(|| format!("{path} is {}, and not {self}", shortened(found)))
-    }
-}
-
-fn shortened(json: &str) -> String {
-    const MOST_CHARS: usize = 200;
-    match json.char_indices().nth(MOST_CHARS) {
-        Some((end, _)) => format!("{}…", &json[..end]),
-        None => json.to_owned(),
+        (!matches).then(|| format!("{path} is {}, and not {self}", shortened(found, SHOWN_CHARS)))
     }
 }
 

@@ -325,8 +325,5 @@ pub fn show(values: &[DynSolValue], world: &World<'_>) -> String {
 }
 
 fn shortened(text: String) -> String {
-    match text.char_indices().nth(SHOWN_CHARS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
+    crate::source::shortened(&text, SHOWN_CHARS)
 }

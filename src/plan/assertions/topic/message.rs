@@ -15,7 +15,7 @@ use crate::plan::scope::Scope;
 use crate::plan::text::Text;
 use crate::plan::values::Whole;
 use crate::runner::World;
-use crate::source::Span;
+use crate::source::{Span, shortened};
 use crate::yaml::Json;
 
 /// How much of a message a report shows: a whole chunk.
@@ -84,11 +84,7 @@ fn is_by_run(message: &Message, world: &World<'_>) -> bool {
 }
 
 fn shown(text: &str) -> String {
-    let text = mask_evident_keys(text);
-    match text.char_indices().nth(SHOWN_CHARS) {
-        Some((end, _)) => format!("\"{}…\"", &text[..end]),
-        None => format!("\"{text}\""),
-    }
+    format!("\"{}\"", shortened(&mask_evident_keys(text), SHOWN_CHARS))
 }
 
 #[async_trait]
