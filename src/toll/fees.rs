@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use assay_chain::fees::{self, Bill, Tinycents};
+use assay_chain::fees::{self, ASSOCIATION, Bill, Tinycents};
 use assay_chain::{Transaction, genesis};
 use assay_ledger::{Asset, ExchangeRate, Hbar, Ledger, NodeCopy, Submission, proto};
 use prost::Message;
@@ -11,8 +11,6 @@ use crate::locked;
 
 /// What a transfer costs more if its token has custom fees. The ledger does not say whether it has.
 const CUSTOM_FEE_SURCHARGE: Tinycents = 10_000_000;
-/// The payer of a transfer pays for an automatic association.
-const ASSOCIATION: Tinycents = 500_000_000;
 
 /// The list price of the usual payment in HBAR, which a buyer and the fee payer sign.
 pub fn usual_settlement_fee(ledger: &dyn Ledger) -> Hbar {

@@ -19,7 +19,8 @@ pub const NETWORK_MULTIPLIER: u64 = 9;
 pub(crate) const PER_GAS: Tinycents = 852;
 
 pub(crate) const PER_KEY: Tinycents = 100_000_000;
-pub(crate) const ASSOCIATION: Tinycents = 500_000_000;
+/// The payer of a transfer pays this for each automatic association.
+pub const ASSOCIATION: Tinycents = 500_000_000;
 /// A whole account creation, as charged to a transfer that causes one.
 pub(crate) const AUTO_CREATION: Tinycents = 500_000_000;
 
