@@ -3,6 +3,7 @@
 
 mod app;
 mod case;
+mod claims;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -18,7 +19,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use self::app::App;
-use self::case::{Case, Claim, Effect, Way};
+use self::case::{Case, Effect, Way};
+use self::claims::Claim;
 use crate::support::command::column;
 use crate::support::replica::{Lie, Misleading, Misled, ROUTES};
 use crate::support::{Assay, RUNTIME, TestNode, in_parallel};
